@@ -1,0 +1,113 @@
+"""Files that survive a crash and keep their secrets.
+
+Every function blocks, and turns an OS error into an `InvalidInputError` naming path and cause.
+"""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cardhive.protocol.errors import ConflictError, InvalidInputError
+
+PRIVATE_MODE = 0o600
+PUBLIC_MODE = 0o644
+PRIVATE_DIRECTORY_MODE = 0o700
+LOCK_FILE_NAME = ".lock"
+
+
+def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
+    """Write a file, whole or not at all, that nobody but its owner can read at any moment.
+
+    With `replace=False`, an existing file is left alone and `ConflictError` is raised.
+    """
+    _write_atomically(path, data, PRIVATE_MODE, replace)
+
+
+def write_public(path: Path, data: bytes, *, replace: bool = True) -> None:
+    """Like `write_private`, for a file that anyone may read."""
+    _write_atomically(path, data, PUBLIC_MODE, replace)
+
+
+def private_directory(path: Path) -> Path:
+    """Create a folder, and its missing parents, for the owner alone. An existing one is kept."""
+    with explaining_os_errors("create the folder", path):
+        missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+        for folder in reversed(missing):
+            folder.mkdir(PRIVATE_DIRECTORY_MODE, exist_ok=True)
+            sync_directory(folder.parent)
+        if not path.is_dir():
+            raise InvalidInputError(f"cannot create the folder {path}: a file has that name")
+    return path
+
+
+def read_file(path: Path, *, limit: int) -> bytes:
+    """Read a whole file of at most `limit` bytes."""
+    with explaining_os_errors("read", path), path.open("rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise InvalidInputError(f"cannot read {path}: it is larger than {limit} bytes")
+    return data
+
+
+@contextmanager
+def exclusive(path: Path, *, wait: bool = False) -> Iterator[None]:
+    """Hold a folder against other processes. The kernel frees the lock if this one dies.
+
+    `path` is the folder, or a lock file in it. If another process holds it, this raises
+    `ConflictError`, or blocks with `wait=True`.
+    """
+    with explaining_os_errors("lock", path):
+        lock_file = path / LOCK_FILE_NAME if path.is_dir() else path
+        descriptor = os.open(lock_file, os.O_RDWR | os.O_CREAT, PRIVATE_MODE)
+    try:
+        with explaining_os_errors("lock", path):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise ConflictError(f"another process is using {lock_file.parent}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def sync_directory(path: Path) -> None:
+    """Make a folder's entries durable: syncing a new file does not sync its name."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def explaining_os_errors(action: str, path: Path) -> Iterator[None]:
+    """Turn an `OSError` into "cannot ACTION PATH: cause"."""
+    try:
+        yield
+    except OSError as error:
+        raise InvalidInputError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def _write_atomically(path: Path, data: bytes, mode: int, replace: bool) -> None:
+    with explaining_os_errors("write", path):
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+        draft = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fchmod(descriptor, mode)
+                os.fsync(descriptor)
+            if replace:
+                draft.replace(path)
+            else:
+                # Unlike a rename, a link fails if the name is taken, and leaves no window.
+                path.hardlink_to(draft)
+        except FileExistsError:
+            raise ConflictError(f"{path} already exists") from None
+        finally:
+            draft.unlink(missing_ok=True)
+        sync_directory(path.parent)
