@@ -1,0 +1,223 @@
+"""TLS contexts, and a local CA for servers whose operator brings no certificate."""
+
+import ipaddress
+import re
+import secrets
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NoReturn
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from cardhive.host.files import exclusive, private_directory, read_file, write_private, write_public
+from cardhive.protocol.errors import InvalidInputError
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+CA_LIFETIME = timedelta(days=20 * 365)
+# Apple's clients refuse more than 825 days, even from a private CA.
+LEAF_LIFETIME = timedelta(days=800)
+# A leaf is renewed only at a start, so each start must leave time for a long run.
+RENEWAL_MARGIN = timedelta(days=400)
+CLOCK_SKEW = timedelta(days=1)
+MAX_PEM_BYTES = 1024 * 1024
+
+_LABEL = r"(?!-)[a-z0-9_-]{1,63}(?<!-)"
+_HOST_NAME = re.compile(rf"(?=.{{1,253}}$)(\*\.)?{_LABEL}(\.{_LABEL})*")
+
+
+@dataclass(frozen=True)
+class ServerCertificate:
+    """A server's PEM files. `ca` is what clients must trust, or None for a public CA."""
+
+    certificate: Path
+    key: Path
+    ca: Path | None = None
+
+
+def local_certificate(
+    directory: Path, names: Sequence[str], *, now: datetime | None = None
+) -> ServerCertificate:
+    """A certificate for `names` and loopback, from the CA that is kept in `directory`.
+
+    The CA is made once and never replaced, since clients have pinned it.
+    """
+    now = now or datetime.now(UTC)
+    wanted = list(dict.fromkeys(_general_name(name) for name in (*names, *LOOPBACK_NAMES)))
+    ca_path, ca_key_path = directory / "ca.pem", directory / "ca.key"
+    leaf = ServerCertificate(directory / "server.pem", directory / "server.key", ca_path)
+    with exclusive(private_directory(directory) / ".tls.lock", wait=True):
+        if not ca_path.exists():
+            _create_ca(ca_path, ca_key_path, now)
+        ca = _read_certificate(ca_path)
+        if ca.not_valid_after_utc <= now:
+            raise InvalidInputError(f"the CA {ca_path} has expired: remove it to get a new one")
+        if not _is_current(leaf, ca, wanted, now):
+            _issue_leaf(leaf, ca, _read_key(ca_key_path, ca), wanted, now)
+    return leaf
+
+
+def server_context(certificate: ServerCertificate) -> ssl.SSLContext:
+    """A context that serves this certificate over TLS 1.2 or later."""
+
+    def refuse_passphrase() -> NoReturn:
+        raise InvalidInputError(f"the key {certificate.key} is encrypted: give a decrypted copy")
+
+    # OpenSSL's own errors do not say which file is at fault.
+    _read_certificate(certificate.certificate)
+    read_file(certificate.key, limit=MAX_PEM_BYTES)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("@SECLEVEL=2:ECDHE+AESGCM:ECDHE+CHACHA20")
+    context.options |= ssl.OP_NO_RENEGOTIATION
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        context.load_cert_chain(certificate.certificate, certificate.key, refuse_passphrase)
+    except ssl.SSLError as error:
+        if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+            cause = "they do not match"
+        else:
+            cause = (error.reason or "it is not a PEM private key").lower().replace("_", " ")
+        raise InvalidInputError(
+            f"cannot use the key {certificate.key} with {certificate.certificate}: {cause}"
+        ) from error
+    return context
+
+
+def client_context(ca: Path | None) -> ssl.SSLContext:
+    """A context that trusts only the CAs in the file `ca`, or the system's if that is None."""
+    if ca is not None:
+        _read_certificate(ca)
+    context = ssl.create_default_context(cafile=ca)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    return context
+
+
+def _general_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(name))
+    except ValueError:
+        host = name.lower().removesuffix(".")
+    if not _HOST_NAME.fullmatch(host):
+        raise InvalidInputError(f"{name!r} is neither an IP address nor a host name in ASCII")
+    return x509.DNSName(host)
+
+
+def _is_current(
+    leaf: ServerCertificate, ca: x509.Certificate, names: list[x509.GeneralName], now: datetime
+) -> bool:
+    try:
+        certificate = _read_certificate(leaf.certificate)
+        certificate.verify_directly_issued_by(ca)
+        _read_key(leaf.key, certificate)
+        present = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    except (ValueError, InvalidSignature, x509.ExtensionNotFound):
+        return False
+    renewal = certificate.not_valid_after_utc - RENEWAL_MARGIN
+    return set(present.value) == set(names) and certificate.not_valid_before_utc <= now < renewal
+
+
+def _create_ca(path: Path, key_path: Path, now: datetime) -> None:
+    key = ec.generate_private_key(ec.SECP256R1())
+    # A name of its own lets several local CAs share one trust store.
+    name = _name(f"cardhive local CA {secrets.token_hex(4)}")
+    certificate = (
+        _builder(name, key, now, CA_LIFETIME)
+        .issuer_name(name)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_key_usage(ca=True), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    _write_pair(path, certificate, key_path, key)
+
+
+def _issue_leaf(
+    leaf: ServerCertificate,
+    ca: x509.Certificate,
+    ca_key: ec.EllipticCurvePrivateKey,
+    names: list[x509.GeneralName],
+    now: datetime,
+) -> None:
+    key = ec.generate_private_key(ec.SECP256R1())
+    authority = x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key())
+    certificate = (
+        _builder(_name("cardhive server"), key, now, LEAF_LIFETIME)
+        .issuer_name(ca.subject)
+        .add_extension(authority, critical=False)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(_key_usage(ca=False), critical=True)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .sign(ca_key, hashes.SHA256())
+    )
+    _write_pair(leaf.certificate, certificate, leaf.key, key)
+
+
+def _builder(
+    subject: x509.Name, key: ec.EllipticCurvePrivateKey, now: datetime, lifetime: timedelta
+) -> x509.CertificateBuilder:
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - CLOCK_SKEW)
+        .not_valid_after(now + lifetime)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+def _name(common_name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+
+
+def _key_usage(*, ca: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not ca,
+        key_cert_sign=ca,
+        crl_sign=ca,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
+def _write_pair(
+    path: Path, certificate: x509.Certificate, key_path: Path, key: ec.EllipticCurvePrivateKey
+) -> None:
+    # The key goes first: after a crash in between, the next start makes the pair again.
+    pem = serialization.Encoding.PEM
+    write_private(
+        key_path,
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+    )
+    write_public(path, certificate.public_bytes(pem))
+
+
+def _read_certificate(path: Path) -> x509.Certificate:
+    pem = read_file(path, limit=MAX_PEM_BYTES)
+    try:
+        return x509.load_pem_x509_certificate(pem)
+    except ValueError:
+        raise InvalidInputError(f"{path} is not a PEM certificate") from None
+
+
+def _read_key(path: Path, certificate: x509.Certificate) -> ec.EllipticCurvePrivateKey:
+    pem = read_file(path, limit=MAX_PEM_BYTES)
+    try:
+        key = serialization.load_pem_private_key(pem, password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise InvalidInputError(f"{path} is not an unencrypted PEM private key") from None
+    if isinstance(key, ec.EllipticCurvePrivateKey) and key.public_key() == certificate.public_key():
+        return key
+    raise InvalidInputError(f"the key {path} does not match its certificate")
