@@ -82,8 +82,10 @@ def server_context(certificate: ServerCertificate) -> ssl.SSLContext:
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
             cause = "they do not match"
+        elif error.reason:
+            cause = error.reason.lower().replace("_", " ")
         else:
-            cause = (error.reason or "it is not a PEM private key").lower().replace("_", " ")
+            cause = "it is not a PEM private key"
         raise InvalidInputError(
             f"cannot use the key {certificate.key} with {certificate.certificate}: {cause}"
         ) from error

@@ -1,0 +1,75 @@
+"""The one middleware of every app. It is raw ASGI, which costs a fraction of Starlette's kind."""
+
+import logging
+import traceback
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from cardhive.host.auth import Guards, bearer_token
+from cardhive.host.bodies import JSON_MEDIA_TYPE, check_json, is_meant_as_json, read_body
+from cardhive.host.problems import error_response
+from cardhive.protocol.errors import CardhiveError
+
+REPLY_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+logger = logging.getLogger(__name__)
+
+
+class Gate:
+    """Authenticates a request, then reads and vets its body, and answers for any error."""
+
+    def __init__(self, app: ASGIApp, guards: Guards) -> None:
+        self._app = app
+        self._guards = guards
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        replying = False
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal replying
+            if message["type"] == "http.response.start":
+                replying = True
+                message["headers"] = [*message.get("headers", ()), *REPLY_HEADERS]
+            await send(message)
+
+        try:
+            body = await self._admit(scope, receive)
+            await self._app(scope, _replaying(body, receive), send_with_headers)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if not isinstance(error, CardhiveError):
+                _log_without_messages(error)
+            if not replying:
+                await error_response(error)(scope, receive, send_with_headers)
+
+    async def _admit(self, scope: Scope, receive: Receive) -> bytes:
+        request = Request(scope)
+        route_path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if authenticate := self._guards.covering(route_path):
+            request.state.caller = await authenticate(await bearer_token(request))
+        body = await read_body(request.headers, receive)
+        if is_meant_as_json(request.headers, body):
+            check_json(body)
+            MutableHeaders(scope=scope)["content-type"] = JSON_MEDIA_TYPE
+        return body
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+def _log_without_messages(error: Exception) -> None:
+    """Log where a bug struck. Its message may quote a secret, as a KeyError's does."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("A request failed with %s at:\n%s", type(error).__qualname__, frames.rstrip())

@@ -1,0 +1,129 @@
+"""Errors as RFC 9457 problem documents, and back."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.responses import Response
+
+from cardhive.protocol.errors import (
+    CardhiveError,
+    ConflictError,
+    ForbiddenError,
+    IntegrityError,
+    InvalidInputError,
+    NotFoundError,
+    OverloadedError,
+    UnauthorizedError,
+    UnavailableError,
+)
+
+PROBLEM_MEDIA_TYPE = "application/problem+json"
+MAX_PROBLEM_BYTES = 16 * 1024
+MAX_DETAIL_CHARACTERS = 500
+MAX_RETRY_AFTER_SECONDS = 300
+
+
+class MalformedRequestError(InvalidInputError):
+    """The request is not HTTP, or its body is not JSON."""
+
+    code = "malformed_request"
+
+
+class BodyTooLargeError(InvalidInputError):
+    """The body is past the limit."""
+
+    code = "body_too_large"
+
+
+class HeadersTooLargeError(InvalidInputError):
+    """The request line and headers are past the limit."""
+
+    code = "headers_too_large"
+
+
+class UnsupportedMediaTypeError(InvalidInputError):
+    """The body is of a type or encoding that the route does not read."""
+
+    code = "unsupported_media_type"
+
+
+# Servers and clients both go by this table. A subclass has its parent's status.
+STATUS_OF_ERROR: dict[type[CardhiveError], int] = {
+    MalformedRequestError: 400,
+    UnauthorizedError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    BodyTooLargeError: 413,
+    UnsupportedMediaTypeError: 415,
+    InvalidInputError: 422,
+    OverloadedError: 429,
+    HeadersTooLargeError: 431,
+    CardhiveError: 500,
+    IntegrityError: 502,
+    UnavailableError: 503,
+}
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 describes it."""
+
+    type: str = Field(description="Always `about:blank`: `code` names the kind.")
+    title: str = Field(description="The name of the HTTP status.")
+    status: int
+    detail: str = Field(description="The cause, for a person to read.")
+    code: str = Field(description="The kind of error, for a program to act on.")
+
+
+def problem_response(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    title = HTTPStatus(status).phrase
+    problem = Problem(
+        type="about:blank", title=title, status=status, detail=printable(detail), code=code
+    )
+    return Response(problem.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
+
+
+def error_response(error: Exception) -> Response:
+    """The reply for an error. Only our own errors' messages are known to hold no secret."""
+    if not isinstance(error, CardhiveError):
+        error = CardhiveError("the server failed: its log has the cause")
+    status = next(STATUS_OF_ERROR[kind] for kind in type(error).__mro__ if kind in STATUS_OF_ERROR)
+    headers = {}
+    if isinstance(error, UnauthorizedError):
+        headers["WWW-Authenticate"] = 'Bearer realm="cardhive"'
+    if isinstance(error, OverloadedError):
+        headers["Retry-After"] = str(error.retry_after)
+    return problem_response(status, error.code, str(error), headers)
+
+
+def error_from_problem(status: int, body: bytes, retry_after: str | None = None) -> CardhiveError:
+    """The error that a server reported. It is that server's claim, and nothing vouches for it."""
+    try:
+        detail = printable(Problem.model_validate_json(body[:MAX_PROBLEM_BYTES]).detail)
+    except ValidationError:
+        detail = ""
+    kinds = {known: kind for kind, known in STATUS_OF_ERROR.items()}
+    kind = kinds.get(status, CardhiveError)
+    if not detail:
+        detail = f"the server answered with HTTP status {status}"
+        if status >= 500:  # A proxy's 502 or 504 means that the server is away, not a forgery.
+            kind = UnavailableError
+    if kind is OverloadedError:
+        return OverloadedError(detail, _retry_seconds(retry_after or ""))
+    return kind(detail)
+
+
+def printable(text: str, limit: int = MAX_DETAIL_CHARACTERS) -> str:
+    """Another party's text, made short and safe for a terminal or a log line."""
+    shown = "".join(character if character.isprintable() else "?" for character in text[:limit])
+    return shown if len(text) <= limit else shown[: limit - 3] + "..."
+
+
+def _retry_seconds(header: str) -> int:
+    try:
+        return min(max(int(header), 1), MAX_RETRY_AFTER_SECONDS)
+    except ValueError:
+        return 1
