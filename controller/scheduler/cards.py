@@ -1,0 +1,87 @@
+"""What the scheduler believes about each card, and which cards are idle."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Hashable
+from typing import Generic
+
+from cardhive.controller.scheduler.jobs import Assignment, Job, T, Warmth
+
+
+class Card(Generic[T]):
+    """A card's turn in progress, and a mirror of its context slots and its warm key."""
+
+    def __init__(self, name: Hashable, slots: int) -> None:
+        self.name = name
+        self.turn: Assignment[T] | None = None
+        self.turn_started = 0.0
+        self.reservations = 0
+        self._empty_slots = list(reversed(range(slots)))
+        self._slots: OrderedDict[Warmth, int] = OrderedDict()  # The least recently used is first.
+        self._key: Warmth | None = None
+
+    @property
+    def warmths(self) -> list[Warmth]:
+        return [self._key, *self._slots] if self._key else list(self._slots)
+
+    def begin(self, jobs: list[Job[T]], now: float) -> Assignment[T]:
+        context = jobs[0].context_warmth if jobs else None
+        key = jobs[0].key_warmth if jobs else None
+        context_warm = context in self._slots
+        key_warm = key is not None and key == self._key
+        slot = self._use_slot(context) if context else 0
+        self._key = key or self._key
+        self.turn = Assignment(self.name, jobs, slot, context_warm, key_warm)
+        self.turn_started = now
+        return self.turn
+
+    def end(self, *, context_warm: bool, key_warm: bool) -> Assignment[T]:
+        turn, self.turn = self.turn, None
+        if turn is None:
+            raise ValueError(f"card {self.name!r} has no turn to finish")
+        if not key_warm:
+            self._key = None
+        if not context_warm:
+            # Housekeeping names no slot, so any of them may be the one that it spoiled.
+            for context in [turn.jobs[0].context_warmth] if turn.jobs else list(self._slots):
+                if context:
+                    self._empty_slots.append(self._slots.pop(context))
+        return turn
+
+    def _use_slot(self, context: Warmth) -> int:
+        if context in self._slots:
+            self._slots.move_to_end(context)
+        elif self._empty_slots:
+            self._slots[context] = self._empty_slots.pop()
+        else:
+            _, self._slots[context] = self._slots.popitem(last=False)
+        return self._slots[context]
+
+
+class IdleCards(Generic[T]):
+    """Idle cards, longest idle first, indexed by what they keep warm."""
+
+    def __init__(self) -> None:
+        self._all: OrderedDict[Card[T], None] = OrderedDict()
+        self._warm: defaultdict[Warmth, dict[Card[T], None]] = defaultdict(dict)
+
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
+    def add(self, card: Card[T]) -> None:
+        self._all[card] = None
+        for warmth in card.warmths:
+            self._warm[warmth][card] = None
+
+    def remove(self, card: Card[T]) -> None:
+        del self._all[card]
+        for warmth in card.warmths:
+            del self._warm[warmth][card]
+            if not self._warm[warmth]:
+                del self._warm[warmth]
+
+    def take_for(self, job: Job[T]) -> Card[T]:
+        """A card with the job's key warm, else one with its context warm, else any."""
+        warm = (self._warm[warmth] for warmth in job.warmths if warmth in self._warm)
+        card = next(iter(next(warm, self._all)))
+        self.remove(card)
+        return card
