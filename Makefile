@@ -13,7 +13,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MAVEN := mvn -q -B
 
 # The folders are listed with the files, so that deleting a source also rebuilds its jar.
-FARM_SOURCES := pom.xml $(shell find applet/src simulator/src)
+FARM_SOURCES := pom.xml $(shell find applet/src simulator/java)
 CHECKER_SOURCES := tools/pom.xml $(shell find tools/src)
 
 fail = { echo "cardhive needs $(1)." >&2; exit 1; }
@@ -39,7 +39,7 @@ lint: $(INSTALLED) subset
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 subset: $(FARM) $(CHECKER)
 	java -jar $(CHECKER) target/applet-classes applet/src
@@ -71,14 +71,14 @@ $(BIN)/pip:
 # With no index, the second install fails if pyproject.toml asks for what the lock file lacks.
 $(INSTALLED): pyproject.toml $(LOCK) | $(BIN)/pip
 	$(PIP_INSTALL) --require-hashes -r $(LOCK)
-	$(PIP_INSTALL) --no-index --no-build-isolation -e '.[dev]' \
+	@$(PIP_INSTALL) --no-index --no-build-isolation -e '.[dev]' \
 		|| $(call fail,a lock file that satisfies pyproject.toml. Try 'make lock')
 	@touch $@
 
 # Maven leaves the classes of deleted sources behind, so each jar is built from nothing.
 $(FARM): $(FARM_SOURCES)
 	$(require_java)
-	rm -rf target $@
+	rm -rf target
 	$(MAVEN) package
 
 $(CHECKER): $(CHECKER_SOURCES)

@@ -19,8 +19,6 @@ class FarmJarHook(BuildHookInterface[Any]):
         maven = shutil.which("mvn")
         if maven is None:
             raise SystemExit("Building cardhive needs Maven (mvn) and a JDK, 17 or later, on PATH.")
-        jar = Path(self.root, FARM_JAR)
-        jar.unlink(missing_ok=True)
         status = subprocess.call([maven, "-q", "-B", "clean", "package"], cwd=self.root)
-        if status != 0 or not jar.is_file():
+        if status != 0 or not Path(self.root, FARM_JAR).is_file():
             raise SystemExit(f"Maven did not build {FARM_JAR}. It needs a JDK, 17 or later.")
