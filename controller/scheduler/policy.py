@@ -181,6 +181,8 @@ class Scheduler(Generic[T]):
             for warmth in card.warmths
             for queue, job in self._backlog.first_needing(warmth)
             if (with_slow or job.work is not Work.SLOW)
+            # If warmth let a long queue overtake, the first flood would keep its cards for good.
+            and (queue is oldest or queue.not_before is None)
             and (rank := queue.rank_of(job)) <= latest_rank
         }
         return warm[min(warm)] if warm else oldest.all.head
