@@ -70,7 +70,6 @@
           <proc>none</proc>
           <showWarnings>true</showWarnings>
           <compilerArgs>
-            <!-- Newer JDKs call release 8 obsolete, but the CAP converter needs it. -->
             <arg>-Xlint:all,-options</arg>
             <arg>-Werror</arg>
           </compilerArgs>
@@ -84,6 +83,12 @@
             <configuration>
               <release>8</release>
               <debug>true</debug>
+              <compilerArgs>
+                <!-- The converter needs release 8, which newer JDKs call obsolete. jCardSim has
+                     the 3.0.5 API, which deprecates calls that 3.0.4 cannot do without. -->
+                <arg>-Xlint:all,-options,-deprecation</arg>
+                <arg>-Werror</arg>
+              </compilerArgs>
               <compileSourceRoots>
                 <root>${project.basedir}/applet/src</root>
               </compileSourceRoots>

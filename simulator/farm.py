@@ -1,0 +1,247 @@
+"""The virtual farm: the real applet on many simulated cards, in a JVM that this module runs."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections import deque
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from cardhive.host.files import exclusive, private_directory, write_private
+from cardhive.protocol.errors import (
+    CardhiveError,
+    ConflictError,
+    InvalidInputError,
+    UnavailableError,
+)
+from cardhive.protocol.farm import MAX_CARDS, SECRET_BYTES, FarmEndpoint
+from cardhive.simulator.jvm import JAR, Jvm
+
+PROFILES = ("instant",)
+J3R180_RAM_BYTES = 3210
+MAX_RESTARTS = 5
+RESTART_WINDOW_S = 60
+
+_START_TIMEOUT_S = 60
+_START_TIMEOUT_PER_CARD_S = 1
+_MAX_COUNT = 2**31 - 1
+
+_log = logging.getLogger(__name__)
+
+
+def _check_range(what: str, value: int, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise InvalidInputError(f"{what} must be from {least} to {most}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Applet:
+    """What runs on the cards. Without a `folder` of class files, it comes from the farm's jar."""
+
+    class_name: str
+    aid: bytes
+    folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        _check_range("the length of an AID", len(self.aid), 5, 16)
+
+
+HIVE_APPLET = Applet("cardhive.applet.HiveApplet", bytes.fromhex("F0636172646869766501"))
+
+
+class Farm:
+    """Runs at least `cards` cards, whose persistent memory lies in `directory`.
+
+    `tight` cards have a 133-byte APDU buffer, get their data in small pieces, and refuse extended
+    APDUs. With `stack_traces`, exceptions that escape the applet are logged, without their data.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        cards: int,
+        *,
+        profile: str = "instant",
+        ram_bytes: int = J3R180_RAM_BYTES,
+        tight: bool = False,
+        transient_rsa: bool = True,
+        stack_traces: bool = False,
+        applet: Applet = HIVE_APPLET,
+        jar: Path = JAR,
+    ) -> None:
+        _check_range("the number of cards", cards, 1, MAX_CARDS)
+        _check_range("a card's RAM in bytes", ram_bytes, 0, 32767)
+        if profile not in PROFILES:
+            raise InvalidInputError(
+                f"there is no card profile {profile!r}; choose from: {', '.join(PROFILES)}"
+            )
+        self.directory = directory
+        self.endpoint_file = directory / "farm.json"
+        self.cards = cards
+        self._images = directory.absolute() / "cards"
+        self._jar = jar
+        self._extended = not tight
+        self._settings: dict[str, object] = {
+            "directory": self._images,
+            "ram-bytes": ram_bytes,
+            "tight": tight,
+            "transient-rsa": transient_rsa,
+            "stack-traces": stack_traces,
+            "applet-class": applet.class_name,
+            "aid": applet.aid.hex(),
+        }
+        if applet.folder is not None:
+            self._settings["applet-folder"] = applet.folder
+        self._lock = ExitStack()
+        self._jvm: Jvm | None = None
+        self._supervisor: asyncio.Task[CardhiveError] | None = None
+        self._applet_hash: bytes | None = None
+
+    @property
+    def pid(self) -> int:
+        """The JVM's process id, which changes when it is restarted."""
+        return self._running().pid
+
+    @property
+    def applet_hash(self) -> bytes:
+        """SHA-256 over the applet's class files, which stands in for the CAP's hash."""
+        if self._applet_hash is None:
+            raise UnavailableError("the farm has not been started")
+        return self._applet_hash
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.stop()
+
+    async def start(self) -> None:
+        await asyncio.to_thread(private_directory, self._images)
+        try:
+            self._lock.enter_context(exclusive(self._images))
+        except ConflictError:
+            raise ConflictError(f"another farm is using {self.directory}") from None
+        try:
+            await self._launch(saved_cards=0)
+        except BaseException:
+            self._lock.close()
+            raise
+        self._supervisor = asyncio.create_task(self._supervise())
+
+    async def stop(self) -> None:
+        """Safe to call at any time. Every answered command is on disk already."""
+        supervisor, self._supervisor = self._supervisor, None
+        if supervisor is None:
+            return
+        supervisor.cancel()
+        try:
+            await asyncio.wait([supervisor])
+            await self._retire()
+        finally:
+            self._lock.close()
+
+    async def wait(self) -> None:
+        """Return when the farm is stopped, or raise why its JVM could not be kept running."""
+        if (supervisor := self._supervisor) is not None:
+            await asyncio.wait([supervisor])
+            if not supervisor.cancelled():
+                raise supervisor.result()
+
+    async def pull(self, index: int) -> None:
+        """Take the card out of its reader, until `insert`."""
+        await self._order("pull", index)
+
+    async def insert(self, index: int) -> None:
+        """Put the card back, and call off any `pull_during` or `cut_power` still to strike."""
+        await self._order("insert", index)
+
+    async def pull_during(self, index: int, after_apdus: int = 0) -> None:
+        """Let `after_apdus` commands pass. The card runs the next, and is pulled unanswered."""
+        _check_range("after_apdus", after_apdus, 0, _MAX_COUNT)
+        await self._order("pull-during", index, after_apdus)
+
+    async def cut_power(self, index: int, at_write: int) -> None:
+        """Cut the power during the card's `at_write`th persistent write from now, counting from 1.
+
+        The link loses the card, and can connect again at once.
+        """
+        _check_range("at_write", at_write, 1, _MAX_COUNT)
+        await self._order("cut-power", index, at_write)
+
+    async def persistent_writes(self, index: int) -> int:
+        """How many writes the applet has begun since the JVM started, not counting its install."""
+        return await self._order("persistent-writes", index)
+
+    async def ram_used(self, index: int) -> int:
+        """The bytes that the applet's transient arrays, keys and engines take."""
+        return await self._order("ram-used", index)
+
+    async def _order(self, name: str, index: int, argument: int = 0) -> int:
+        _check_range("a card's index", index, 0, self.cards - 1)
+        (figure,) = await self._running().ask(f"{name} {index} {argument}")
+        return int(figure)
+
+    def _running(self) -> Jvm:
+        if self._jvm is None:
+            raise UnavailableError("the farm is not running")
+        return self._jvm
+
+    async def _launch(self, saved_cards: int) -> None:
+        secret = secrets.token_bytes(SECRET_BYTES)
+        settings = self._settings | {"cards": self.cards, "saved-cards": saved_cards}
+        timeout_s = _START_TIMEOUT_S + _START_TIMEOUT_PER_CARD_S * self.cards
+        self._jvm = jvm = await Jvm.spawn(self._jar, settings)
+        try:
+            try:
+                port, cards, applet_hash = await asyncio.wait_for(jvm.ask(secret.hex()), timeout_s)
+            except TimeoutError:
+                raise UnavailableError(f"the farm did not start within {timeout_s} s") from None
+            endpoint = FarmEndpoint(int(port), secret, int(cards), self._extended)
+            self.cards, self._applet_hash = endpoint.cards, bytes.fromhex(applet_hash)
+            await self._publish(endpoint)
+        except BaseException:
+            await self._retire()
+            raise
+
+    async def _publish(self, endpoint: FarmEndpoint) -> None:
+        writing = asyncio.create_task(
+            asyncio.to_thread(write_private, self.endpoint_file, endpoint.to_json())
+        )
+        try:
+            await asyncio.shield(writing)
+        finally:
+            # A thread cannot be cancelled, and must not write the file after its removal.
+            await asyncio.wait([writing])
+
+    async def _retire(self) -> None:
+        """The endpoint goes first: any other process may take the port next."""
+        jvm, self._jvm = self._jvm, None
+        try:
+            self.endpoint_file.unlink(missing_ok=True)
+        finally:
+            if jvm is not None:
+                await jvm.stop()
+
+    async def _supervise(self) -> CardhiveError:
+        """Restart the JVM whenever it dies. Returns the reason for giving up."""
+        restarts: deque[float] = deque(maxlen=MAX_RESTARTS)
+        while True:
+            if self._jvm is not None:
+                reason = f"its JVM ended with status {await self._jvm.wait()}"
+                await self._retire()
+            if len(restarts) == MAX_RESTARTS and time.monotonic() - restarts[0] < RESTART_WINDOW_S:
+                failure = UnavailableError(
+                    f"the farm gave up after {MAX_RESTARTS} restarts: {reason}"
+                )
+                _log.error("%s", failure)
+                return failure
+            restarts.append(time.monotonic())
+            _log.warning("restarting the farm: %s", reason)
+            try:
+                await self._launch(saved_cards=self.cards)
+            except CardhiveError as error:
+                reason = str(error)

@@ -1,0 +1,51 @@
+package cardhive.farm;
+
+import cardhive.farm.card.Model;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * The launcher's {@code name=value} arguments, which it has checked already.
+ *
+ * @param savedCards how many images must exist, because an earlier JVM of this farm had them
+ * @param appletFolder where the applet's classes are, if not in the farm's jar
+ */
+record Settings(Path directory, int cards, int savedCards, Model model, boolean stackTraces,
+        String appletClass, byte[] aid, Optional<Path> appletFolder) {
+
+    static Settings parse(String[] arguments) {
+        Map<String, String> given = new HashMap<>();
+        for (String argument : arguments) {
+            String[] pair = argument.split("=", 2);
+            given.put(pair[0], pair.length == 2 ? pair[1] : null);
+        }
+        return new Settings(
+                Path.of(required(given, "directory")),
+                Integer.parseInt(required(given, "cards")),
+                Integer.parseInt(required(given, "saved-cards")),
+                new Model(
+                        Integer.parseInt(required(given, "ram-bytes")),
+                        Boolean.parseBoolean(required(given, "tight")),
+                        Boolean.parseBoolean(required(given, "transient-rsa"))),
+                Boolean.parseBoolean(required(given, "stack-traces")),
+                required(given, "applet-class"),
+                HexFormat.of().parseHex(required(given, "aid")),
+                Optional.ofNullable(given.get("applet-folder")).map(Path::of));
+    }
+
+    String appletPackage() {
+        return appletClass.substring(0, Math.max(0, appletClass.lastIndexOf('.')));
+    }
+
+    private static String required(Map<String, String> given, String name) {
+        String value = given.get(name);
+        if (value == null) {
+            throw new IllegalArgumentException(
+                    "the setting " + name + " is missing; start the farm through cardhive");
+        }
+        return value;
+    }
+}

@@ -1,0 +1,19 @@
+package cardhive.farm.card;
+
+/**
+ * What kind of card the farm holds.
+ *
+ * @param ramBytes the RAM on offer to the applet
+ * @param tight the smallest APDU buffer allowed, data in small pieces, and no extended APDUs
+ * @param transientRsa whether RSA-CRT keys can live in RAM
+ */
+public record Model(int ramBytes, boolean tight, boolean transientRsa) {
+    int apduBufferBytes() {
+        return tight ? 133 : 261;
+    }
+
+    /** The tight size is prime, so that pieces end in the middle of fields and blocks. */
+    public short blockBytes() {
+        return (short) (tight ? 23 : 254);
+    }
+}

@@ -1,0 +1,2 @@
+/** One virtual card: its runtime, and the exchange of one APDU. */
+package cardhive.farm.card;

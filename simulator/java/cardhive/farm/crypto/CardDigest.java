@@ -1,0 +1,41 @@
+package cardhive.farm.crypto;
+
+import cardhive.farm.memory.Memory;
+import com.licel.jcardsim.crypto.MessageDigestImpl;
+import javacard.security.InitializedMessageDigest;
+
+/** A digest whose output is seen by the card's memory, and whose state dies with the power. */
+final class CardDigest extends InitializedMessageDigest implements Engine {
+    private final Memory memory;
+    private final InitializedMessageDigest inner;
+
+    CardDigest(Memory memory, byte algorithm) {
+        this.memory = memory;
+        inner = new MessageDigestImpl(algorithm);
+    }
+
+    @Override public byte getAlgorithm() { return inner.getAlgorithm(); }
+    @Override public byte getLength() { return inner.getLength(); }
+    @Override public void reset() { inner.reset(); }
+    @Override public void powerOff() { inner.reset(); }
+
+    @Override
+    public void setInitialDigest(byte[] state, short at, short length,
+            byte[] count, short countAt, short countLength) {
+        inner.setInitialDigest(state, at, length, count, countAt, countLength);
+    }
+
+    @Override
+    public void update(byte[] in, short from, short length) {
+        Memory.checkBounds(in, from, length);
+        inner.update(in, from, length);
+    }
+
+    @Override
+    public short doFinal(byte[] in, short from, short length, byte[] out, short to) {
+        Memory.checkBounds(in, from, length);
+        byte[] digest = new byte[getLength()];
+        inner.doFinal(in, from, length, digest, (short) 0);
+        return memory.output(digest, digest.length, out, to);
+    }
+}

@@ -1,0 +1,56 @@
+package cardhive.farm.hooks;
+
+import cardhive.farm.card.CardRuntime;
+import cardhive.farm.memory.PersistentMemory;
+import cardhive.farm.memory.Ram;
+import javacard.framework.JCSystem;
+import javacard.framework.SystemException;
+
+@Replaces(JCSystem.class)
+public final class SystemCalls {
+    private static final int REFERENCE_BYTES = 2;
+
+    private SystemCalls() { }
+
+    public static void beginTransaction() { persistent().begin(); }
+    public static void commitTransaction() { persistent().commit(); }
+    public static void abortTransaction() { persistent().abort(); }
+    public static byte getTransactionDepth() { return (byte) (persistent().inTransaction() ? 1 : 0); }
+    public static short getMaxCommitCapacity() { return PersistentMemory.COMMIT_BUFFER_BYTES; }
+    public static short getUnusedCommitCapacity() { return persistent().unusedCommitCapacity(); }
+    public static byte isTransient(Object object) { return ram().clearingEvent(object); }
+
+    public static boolean[] makeTransientBooleanArray(short length, byte event) {
+        return ram().allocateArray(new boolean[length], length, event);
+    }
+
+    public static byte[] makeTransientByteArray(short length, byte event) {
+        return ram().allocateArray(new byte[length], length, event);
+    }
+
+    public static short[] makeTransientShortArray(short length, byte event) {
+        return ram().allocateArray(new short[length], Short.BYTES * length, event);
+    }
+
+    public static Object[] makeTransientObjectArray(short length, byte event) {
+        return ram().allocateArray(new Object[length], REFERENCE_BYTES * length, event);
+    }
+
+    public static short getAvailableMemory(byte type) {
+        int free = switch (type) {
+            case JCSystem.MEMORY_TYPE_PERSISTENT -> persistent().free();
+            case JCSystem.MEMORY_TYPE_TRANSIENT_RESET, JCSystem.MEMORY_TYPE_TRANSIENT_DESELECT ->
+                    ram().free();
+            default -> throw new SystemException(SystemException.ILLEGAL_VALUE);
+        };
+        return (short) Math.min(free, Short.MAX_VALUE);
+    }
+
+    private static Ram ram() {
+        return CardRuntime.current().memory().ram();
+    }
+
+    private static PersistentMemory persistent() {
+        return CardRuntime.current().memory().persistent();
+    }
+}

@@ -1,0 +1,2 @@
+/** A card's persistent memory as a file of named cells. */
+package cardhive.farm.image;
