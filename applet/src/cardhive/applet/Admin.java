@@ -1,0 +1,60 @@
+package cardhive.applet;
+
+import javacard.security.Signature;
+
+/**
+ * Checks orders that a tenant's admin signed. Cards keep no list of tenants: an order brings the
+ * record whose hash is the tenant's id.
+ *
+ * <p>A generation's first byte is its epoch. The record's admin key signs for epoch 0, and the
+ * recovery key names the admin key of each later one. So a replaced key can never reach the
+ * generations of its successor, even on a card that has not heard of the change.
+ */
+final class Admin {
+    private static final byte RECORD_VERSION = 1;
+    private static final short ADMIN_KEY = 1;
+    private static final short RECOVERY_KEY = ADMIN_KEY + Size.POINT;
+    private static final short RECORD_SIZE = RECOVERY_KEY + Size.POINT;
+
+    /** After {@link #authorise}, the tenant id stands here in io, just before the generation. */
+    static final short TENANT = RECORD_SIZE - Size.TENANT;
+    static final short GENERATION = RECORD_SIZE;
+    static final short ARGUMENTS = GENERATION + Size.GENERATION;
+
+    private final Ram ram;
+    private final Labels labels;
+    private final Curve curve;
+    private final Hive hive;
+
+    Admin(Ram ram, Labels labels, Curve curve, Hive hive) {
+        this.ram = ram;
+        this.labels = labels;
+        this.curve = curve;
+        this.hive = hive;
+    }
+
+    /** Reads from io: record, generation, arguments, a succession after epoch 0, signature. */
+    void authorise(byte purpose, short argumentsSize, short end) {
+        byte[] io = ram.io;
+        byte[] tenant = ram.scratch;
+        short at = (short) (ARGUMENTS + argumentsSize);
+        Require.that(at < end, Status.WRONG_LENGTH);
+        Require.that(io[0] == RECORD_VERSION, Status.UNKNOWN_FORMAT);
+        labels.hash(Purpose.TENANT_ID).doFinal(io, (short) 0, RECORD_SIZE, tenant, (short) 0);
+
+        short adminKey = ADMIN_KEY;
+        if (io[GENERATION] != 0) {
+            adminKey = at;
+            Signature succession = hive.verify(io, RECOVERY_KEY, Purpose.SUCCESSION);
+            succession.update(tenant, (short) 0, Size.TENANT);
+            succession.update(io, GENERATION, (short) 1);
+            succession.update(io, adminKey, Size.POINT);
+            at = curve.requireSignature(io, (short) (at + Size.POINT), end);
+        }
+        Signature order = hive.verify(io, adminKey, purpose);
+        order.update(tenant, (short) 0, Size.TENANT);
+        order.update(io, GENERATION, (short) (Size.GENERATION + argumentsSize));
+        Require.that(curve.requireSignature(io, at, end) == end, Status.WRONG_LENGTH);
+        Bytes.copy(tenant, (short) 0, io, TENANT, Size.TENANT);
+    }
+}

@@ -1,0 +1,92 @@
+package cardhive.applet;
+
+import javacard.framework.Util;
+import javacard.security.RandomData;
+
+/**
+ * Builds the response to EXECUTE in {@link Ram#io}: a nonce, then one answer per request. An answer
+ * is a status word, or else an effect, a sealed reply, and what the controller is to store.
+ */
+final class Answers {
+    /** Each has its own nonce, and eight updates fill the buffer. */
+    static final short MAX_REPLIES = 8;
+    /** What an update replaces: the random block, the state and the MAC. */
+    static final short TAIL_SIZE = 3 * Size.BLOCK;
+
+    private static final short PREFIX_SIZE = Size.NONCE - 2;
+    private static final short END = 0;
+    private static final short COUNT = 1;
+    private static final short COUNTER = 2;
+
+    private final short[] state = Ram.shorts((short) 3);
+    private final byte[] prefix = Ram.bytes(PREFIX_SIZE);
+    private final RandomData random;
+    private final byte[] io;
+    private final byte[] frame;
+
+    Answers(Ram ram, RandomData random) {
+        this.random = random;
+        io = ram.io;
+        frame = ram.frame;
+    }
+
+    /** The counter is zero after a reset and after it wraps, and then the prefix is drawn anew. */
+    void start() {
+        if (state[COUNTER] == 0) {
+            random.generateData(prefix, (short) 0, PREFIX_SIZE);
+        }
+        Bytes.copy(prefix, (short) 0, io, (short) 0, PREFIX_SIZE);
+        state[END] = Util.setShort(io, PREFIX_SIZE, state[COUNTER]);
+        state[COUNTER] += MAX_REPLIES;
+        state[COUNT] = 0;
+    }
+
+    short count() {
+        return state[COUNT];
+    }
+
+    /** The response's length so far. The rest of io is free. */
+    short end() {
+        return state[END];
+    }
+
+    void fail(short status) {
+        state[END] = Util.setShort(io, state[END], status);
+        state[COUNT]++;
+    }
+
+    /** Turns the frame from the request's into the reply's: a new nonce, and the request's tag. */
+    void address() {
+        Bytes.copy(io, (short) 0, frame, Frame.NONCE, Size.NONCE);
+        frame[Frame.NONCE + Size.NONCE - 1] |= (byte) state[COUNT];
+        Bytes.copy(frame, Frame.REQUEST_TAG, frame, Frame.TENANT, Size.TAG);
+    }
+
+    /** Seals the outcome and the {@code length} bytes that follow it in the payload. */
+    void reply(Slot slot, byte effect, byte outcome, short length) {
+        address();
+        frame[Frame.PAYLOAD] = outcome;
+        length++;
+        slot.ccm.seal(Direction.REPLY, length);
+        length += Size.TAG;
+        state[END] = Util.setShort(io, state[END], (short) (effect << 12 | length));
+        append(frame, Frame.PAYLOAD, length);
+        state[COUNT]++;
+    }
+
+    void append(byte[] from, short at, short length) {
+        state[END] = Bytes.copy(from, at, io, state[END], length);
+    }
+
+    /** Replies with the new instance and {@code length} more bytes; then comes {@link #appendBlob}. */
+    void created(Slot slot, byte[] blob, short length) {
+        Bytes.copy(blob, Blob.INSTANCE, frame, (short) (Frame.PAYLOAD + 1), Size.INSTANCE);
+        reply(slot, Effect.CREATE, Outcome.OK, (short) (Size.INSTANCE + length));
+        append(blob, Blob.INSTANCE, Size.INSTANCE);
+    }
+
+    void appendBlob(byte[] blob, short length) {
+        state[END] = Util.setShort(io, state[END], length);
+        append(blob, Blob.HEADER, length);
+    }
+}

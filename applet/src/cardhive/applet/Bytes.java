@@ -1,0 +1,84 @@
+package cardhive.applet;
+
+import javacard.framework.Util;
+
+/** Byte strings, and the big-endian numbers kept in them. */
+final class Bytes {
+    private Bytes() {}
+
+    /** Copies, and returns the offset after the copy. Overlap is fine. */
+    static short copy(byte[] from, short fromAt, byte[] to, short toAt, short length) {
+        return Util.arrayCopyNonAtomic(from, fromAt, to, toAt, length);
+    }
+
+    static void zero(byte[] bytes, short at, short length) {
+        Util.arrayFillNonAtomic(bytes, at, length, (byte) 0);
+    }
+
+    static void xor(byte[] from, short fromAt, byte[] to, short toAt, short length) {
+        for (short end = (short) (toAt + length); toAt < end; toAt++, fromAt++) {
+            to[toAt] ^= from[fromAt];
+        }
+    }
+
+    static void xorEach(byte[] bytes, short at, short length, byte mask) {
+        for (short end = (short) (at + length); at < end; at++) {
+            bytes[at] ^= mask;
+        }
+    }
+
+    /** Zero if the strings are equal. It takes constant time, so it suits secrets. */
+    static byte difference(byte[] a, short aAt, byte[] b, short bAt, short length) {
+        byte difference = 0;
+        for (short end = (short) (aAt + length); aAt < end; aAt++, bAt++) {
+            difference |= (byte) (a[aAt] ^ b[bAt]);
+        }
+        return difference;
+    }
+
+    /** It may stop at the first difference, so it does not suit secrets. */
+    static boolean equal(byte[] a, short aAt, byte[] b, short bAt, short length) {
+        return Util.arrayCompare(a, aAt, b, bAt, length) == 0;
+    }
+
+    /** Compares as unsigned numbers, which Util.arrayCompare does not promise. */
+    static boolean less(byte[] a, short aAt, byte[] b, short bAt, short length) {
+        for (short end = (short) (aAt + length); aAt < end; aAt++, bAt++) {
+            if (a[aAt] != b[bAt]) {
+                return (short) (a[aAt] & 0xFF) < (short) (b[bAt] & 0xFF);
+            }
+        }
+        return false;
+    }
+
+    /** Adds an amount between -32,000 and 32,000, wrapping around. */
+    static void add(byte[] number, short at, short length, short amount) {
+        for (short i = (short) (at + length - 1); amount != 0 && i >= at; i--) {
+            amount += (short) (number[i] & 0xFF);
+            number[i] = (byte) amount;
+            amount >>= 8;
+        }
+    }
+
+    /** Subtracts b from a, wrapping around. */
+    static void subtract(byte[] a, short aAt, byte[] b, short bAt, short length) {
+        short borrow = 0;
+        for (short i = (short) (length - 1); i >= 0; i--) {
+            borrow += (short) ((a[(short) (aAt + i)] & 0xFF) - (b[(short) (bAt + i)] & 0xFF));
+            a[(short) (aAt + i)] = (byte) borrow;
+            borrow >>= 8;
+        }
+    }
+
+    /** Restores the leading zeros that some cards strip from big numbers. */
+    static void padLeft(byte[] number, short at, short length, short width) {
+        if (length < width) {
+            copy(number, at, number, (short) (at + width - length), length);
+            zero(number, at, (short) (width - length));
+        }
+    }
+
+    static short wholeBlocks(short length) {
+        return (short) ((short) (length + Size.BLOCK - 1) & -Size.BLOCK);
+    }
+}

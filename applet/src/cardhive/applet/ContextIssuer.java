@@ -1,0 +1,50 @@
+package cardhive.applet;
+
+/** Makes a context: an admin-signed ephemeral ECDH, whose answer the hive signs. */
+final class ContextIssuer {
+    private static final short CONTEXT_ID = Admin.ARGUMENTS;
+    private static final short FLAGS = CONTEXT_ID + 4;
+    /** The hash of the context's bearer token. Only the controller has a use for it. */
+    private static final short ACCESS = FLAGS + 1;
+    private static final short ADMIN_POINT = ACCESS + Size.HASH;
+    /** The answer is built right after the arguments, over the signatures. */
+    private static final short CARD_POINT = ADMIN_POINT + Size.POINT;
+    private static final short SEALED = CARD_POINT + Size.POINT;
+
+    private final Ram ram;
+    private final Labels labels;
+    private final Curve curve;
+    private final Hive hive;
+    private final Admin admin;
+    private final Sealer sealer;
+
+    ContextIssuer(Ram ram, Labels labels, Curve curve, Hive hive, Admin admin, Sealer sealer) {
+        this.ram = ram;
+        this.labels = labels;
+        this.curve = curve;
+        this.hive = hive;
+        this.admin = admin;
+        this.sealer = sealer;
+    }
+
+    short issue(short length) {
+        byte[] io = ram.io;
+        byte[] blob = ram.blob;
+        admin.authorise(Purpose.CONTEXT_REQUEST, (short) (CARD_POINT - Admin.ARGUMENTS), length);
+        Require.that(io[FLAGS] == 0, Status.UNKNOWN_FORMAT);
+
+        curve.agreeOnce(io, ADMIN_POINT, io, CARD_POINT);
+        labels.derive(Purpose.CHANNEL)
+                .doFinal(io, Admin.TENANT, (short) (SEALED - Admin.TENANT), blob, Blob.BODY);
+        Bytes.copy(io, Admin.TENANT, blob, Blob.TENANT, Size.TENANT);
+        sealer.startHeader(ObjectType.CONTEXT, io[FLAGS], io, Admin.GENERATION);
+        Bytes.copy(io, CONTEXT_ID, blob, Blob.CONTEXT_ID, (short) (FLAGS - CONTEXT_ID));
+        sealer.sealContext();
+        short end = Bytes.copy(blob, Blob.TENANT, io, SEALED, Slot.CONTEXT_SIZE);
+
+        hive.sign(hive.signing, Purpose.CONTEXT_ANSWER)
+                .update(io, Admin.TENANT, (short) (end - Admin.TENANT));
+        end = curve.writeSignature(io, end);
+        return Bytes.copy(io, CARD_POINT, io, (short) 0, (short) (end - CARD_POINT));
+    }
+}

@@ -1,0 +1,34 @@
+package cardhive.applet;
+
+import javacard.framework.UserException;
+import javacard.security.RandomData;
+
+/** What every new object starts with. Its request opens with the type, the flags and the expiry. */
+final class Creation {
+    static final short TYPE = Frame.PAYLOAD;
+    static final short FLAGS = TYPE + 1;
+    private static final short EXPIRY = FLAGS + 1;
+    static final short TERMS = EXPIRY + Size.CLOCK;
+    static final short END = TERMS + Blob.TERMS_SIZE;
+
+    private final byte[] frame;
+    private final byte[] blob;
+    private final RandomData random;
+    private final Sealer sealer;
+
+    Creation(Ram ram, RandomData random, Sealer sealer) {
+        frame = ram.frame;
+        blob = ram.blob;
+        this.random = random;
+        this.sealer = sealer;
+    }
+
+    /** The card picks the instance, so a replayed request can only make a different object. */
+    void start(Slot slot, byte allowedFlags) throws UserException {
+        Require.orRefuse((byte) (frame[FLAGS] & ~allowedFlags) == 0, Outcome.INVALID);
+        sealer.startHeader(frame[TYPE], frame[FLAGS], slot.terms, Slot.GENERATION);
+        Bytes.copy(frame, EXPIRY, blob, Blob.EXPIRY, Size.CLOCK);
+        random.generateData(blob, Blob.INSTANCE, Size.INSTANCE);
+        Bytes.copy(frame, TERMS, blob, Blob.TERMS, Blob.TERMS_SIZE);
+    }
+}

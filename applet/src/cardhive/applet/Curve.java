@@ -1,0 +1,107 @@
+package cardhive.applet;
+
+import javacard.framework.ISOException;
+import javacard.security.ECPublicKey;
+import javacard.security.KeyAgreement;
+import javacard.security.KeyPair;
+import javacard.security.PrivateKey;
+import javacard.security.PublicKey;
+import javacard.security.Signature;
+
+/** ECDH and ECDSA on P-256. */
+final class Curve {
+    private static final byte UNCOMPRESSED = 4;
+    private static final short MAX_SIGNATURE_SIZE = 72;
+
+    private final Signature ecdsa = Signature.getInstance(Signature.ALG_ECDSA_SHA_256, false);
+    private final KeyAgreement ecdh =
+            KeyAgreement.getInstance(KeyAgreement.ALG_EC_SVDP_DH_PLAIN, false);
+    private final KeyPair ephemeral = P256.newPair();
+    private final ECPublicKey signer = P256.newPublicKey();
+    private final Labels labels;
+    private final byte[] scratch;
+
+    Curve(Ram ram, Labels labels) {
+        this.labels = labels;
+        scratch = ram.scratch;
+    }
+
+    /**
+     * Leaves the shared secret at the start of scratch. The card's own ECDH checks that the point
+     * is on the curve: no card joins a hive before {@link SelfTest} has seen it do so.
+     */
+    void agree(PrivateKey key, byte[] point, short at) {
+        Require.that(point[at] == UNCOMPRESSED, Status.BAD_POINT);
+        ecdh.init(key);
+        short length = 0;
+        try {
+            length = ecdh.generateSecret(point, at, Size.POINT, scratch, (short) 0);
+        } catch (RuntimeException refused) {
+            ISOException.throwIt(Status.BAD_POINT);
+        }
+        Bytes.padLeft(scratch, (short) 0, length, Size.SCALAR);
+    }
+
+    /** The same with a key made for this one use, whose public half goes to {@code own}. */
+    void agreeOnce(byte[] point, short at, byte[] own, short ownAt) {
+        ephemeral.genKeyPair();
+        P256.writePoint(ephemeral, own, ownAt);
+        try {
+            agree(ephemeral.getPrivate(), point, at);
+        } finally {
+            P256.erase(ephemeral);
+        }
+    }
+
+    /** Starts a statement, which the caller feeds and signs. */
+    Signature sign(PrivateKey key, byte purpose) {
+        ecdsa.init(key, Signature.MODE_SIGN);
+        labels.startStatement(ecdsa, purpose);
+        return ecdsa;
+    }
+
+    /** Starts a statement, which the caller feeds and passes to {@link #requireSignature}. */
+    Signature verify(byte[] point, short at, byte purpose) {
+        Require.that(point[at] == UNCOMPRESSED, Status.BAD_POINT);
+        try {
+            signer.setW(point, at, Size.POINT);
+            return verify(signer, purpose);
+        } catch (RuntimeException refused) {
+            ISOException.throwIt(Status.BAD_POINT);
+            return null;
+        }
+    }
+
+    Signature verify(PublicKey key, byte purpose) {
+        ecdsa.init(key, Signature.MODE_VERIFY);
+        labels.startStatement(ecdsa, purpose);
+        return ecdsa;
+    }
+
+    /**
+     * Checks the statement against a length byte and a DER signature, which must lie before
+     * {@code end}. Returns the offset after them.
+     */
+    short requireSignature(byte[] data, short at, short end) {
+        Require.that(at < end, Status.WRONG_LENGTH);
+        short length = data[at++];
+        Require.that(length > 0 && length <= MAX_SIGNATURE_SIZE, Status.BAD_SIGNATURE);
+        Require.that((short) (at + length) <= end, Status.WRONG_LENGTH);
+        boolean valid;
+        try {
+            valid = ecdsa.verify(data, at, (short) 0, data, at, length);
+        } catch (RuntimeException malformed) {
+            valid = false;
+        }
+        Require.that(valid, Status.BAD_SIGNATURE);
+        return (short) (at + length);
+    }
+
+    /** Signs the statement, and writes what {@link #requireSignature} reads. */
+    short writeSignature(byte[] out, short at) {
+        short start = (short) (at + 1);
+        short length = ecdsa.sign(scratch, (short) 0, (short) 0, out, start);
+        out[at] = (byte) length;
+        return (short) (start + length);
+    }
+}

@@ -1,0 +1,10 @@
+package cardhive.applet;
+
+/** The first byte of a CCM nonce. */
+interface Direction {
+    byte REQUEST = 1;
+    byte REPLY = 2;
+    byte SECRET_IN = 3;
+    byte SECRET_OUT = 4;
+    byte WELCOME = 5;
+}

@@ -1,0 +1,10 @@
+package cardhive.applet;
+
+/** What an answer tells the controller to do with its store. */
+interface Effect {
+    byte NONE = 0;
+    byte UPDATE = 1;
+    byte CREATE = 2;
+    byte DELETE = 3;
+    byte RESTORE = 4;
+}

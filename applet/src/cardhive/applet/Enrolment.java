@@ -1,0 +1,100 @@
+package cardhive.applet;
+
+import javacard.framework.UserException;
+import javacard.framework.Util;
+import javacard.security.RandomData;
+
+/** Makes a token. Its terms come inside the envelope, so they cannot be parted from its secret. */
+final class Enrolment {
+    private static final short COUNTER = Creation.END;
+    private static final short DRIFT = COUNTER + Token.COUNTER_SIZE;
+    /** The length of the secret that the card is to make, or zero if one follows. */
+    private static final short SEED_LENGTH = DRIFT + 2;
+    /** The PIN's digest if flagged, then the secret. */
+    private static final short SECRETS = SEED_LENGTH + 1;
+
+    private static final byte MIN_SEED_SIZE = 16;
+    private static final byte MAX_SEED_SIZE = 64;
+
+    private final byte[] frame;
+    private final byte[] blob;
+    private final RandomData random;
+    private final Creation creation;
+    private final Envelope envelope;
+    private final Sealer sealer;
+    private final Answers answers;
+
+    Enrolment(Ram ram, RandomData random, Creation creation, Envelope envelope, Sealer sealer,
+            Answers answers) {
+        frame = ram.frame;
+        blob = ram.blob;
+        this.random = random;
+        this.creation = creation;
+        this.envelope = envelope;
+        this.sealer = sealer;
+        this.answers = answers;
+    }
+
+    void enrol(Slot slot, short length) throws UserException {
+        short bodyLength;
+        short returned = 0;
+        try {
+            length = envelope.open(slot, length);
+            short seedLength = frame[SEED_LENGTH];
+            bodyLength = build(slot, (short) (Frame.PAYLOAD + length), seedLength);
+            if (seedLength != 0) {
+                returned = sealSeed(slot, seedLength);
+            }
+        } finally {
+            envelope.giveBack(slot);
+        }
+        Bytes.xorEach(blob, Token.key(blob), Token.keyLength(blob, bodyLength), Hmac.IPAD);
+        answers.created(slot, blob, returned);
+        answers.appendBlob(blob, sealer.sealObjectWithState(bodyLength));
+    }
+
+    /** Fills the zeroed blob buffer from the payload, and returns the body's length. */
+    private short build(Slot slot, short end, short seedLength) throws UserException {
+        Require.orRefuse(end >= SECRETS && Token.isToken(frame[Creation.TYPE]), Outcome.INVALID);
+        creation.start(slot, Flag.PIN);
+        requireSoundPolicy();
+
+        short key = Token.key(blob);
+        short keyLength = (short) (end - SECRETS - (key - Token.PIN));
+        if (seedLength == 0) {
+            // HMAC hashes a longer secret before it uses it. The client does so, to save RAM here.
+            Require.orRefuse(keyLength > 0 && keyLength <= Hmac.blockSize(Token.hash(blob)),
+                    Outcome.INVALID);
+        } else {
+            Require.orRefuse(keyLength == 0 && seedLength >= MIN_SEED_SIZE
+                    && seedLength <= MAX_SEED_SIZE, Outcome.INVALID);
+            keyLength = seedLength;
+            random.generateData(blob, key, keyLength);
+        }
+        Bytes.copy(frame, SECRETS, blob, Token.PIN, (short) (end - SECRETS));
+
+        short bodyLength = Bytes.wholeBlocks((short) (key + keyLength - Blob.BODY));
+        bodyLength += 2 * Size.BLOCK;
+        short counter = (short) (Token.state(bodyLength) + Token.NEXT + 1);
+        Bytes.copy(frame, COUNTER, blob, counter, (short) (SEED_LENGTH - COUNTER));
+        return bodyLength;
+    }
+
+    private void requireSoundPolicy() throws UserException {
+        byte digits = Token.digits(blob);
+        Require.orRefuse(Hmac.offers(Token.hash(blob)) && digits >= 6 && digits <= 8
+                && blob[Token.WINDOW] >= 0 && blob[Token.BACKOFF_AFTER] >= 0
+                && blob[Token.LOCK_AFTER] >= 0 && Token.isDrift(Util.getShort(frame, DRIFT)),
+                Outcome.INVALID);
+    }
+
+    /** A seed leaves the card this once, under the envelope's key, after the reply's instance. */
+    private short sealSeed(Slot slot, short length) {
+        answers.address();
+        Bytes.copy(blob, Token.key(blob), frame, Frame.PAYLOAD, length);
+        slot.ccm.seal(Direction.SECRET_OUT, length);
+        length += Size.TAG;
+        Bytes.copy(frame, Frame.PAYLOAD, frame, (short) (Requests.RESULT + Size.INSTANCE), length);
+        return length;
+    }
+}

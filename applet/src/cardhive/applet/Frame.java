@@ -1,0 +1,33 @@
+package cardhive.applet;
+
+/**
+ * Offsets in {@link Ram#frame}. It holds one message as CCM's MAC reads it: the first block, the
+ * associated data, and the payload. The order lets a request be received straight into place.
+ */
+interface Frame {
+    byte PROTOCOL_VERSION = 1;
+
+    short FLAGS = 0;
+    short DIRECTION = 1;
+    short NONCE = 2;
+    short PAYLOAD_LENGTH = 14;
+    short DATA_LENGTH = 16;
+
+    short PROTOCOL = 18;
+    /** In a reply, the request's tag stands here. */
+    short TENANT = 19;
+    short GENERATION = 35;
+    short INSTANCE = 39;
+    short OPERATION = 47;
+    short OBJECT = 48;
+    short CLOCK = 60;
+    short PAYLOAD = 64;
+
+    /** A request's nonce lands here, on fields that the card then fills in itself. */
+    short ARRIVAL = OPERATION - Size.NONCE;
+    /** Beyond the payload of a verification, and free while one runs. */
+    short WORK = 96;
+    /** Keeps the request's tag until the reply is sealed. */
+    short REQUEST_TAG = 336;
+    short SIZE = 352;
+}

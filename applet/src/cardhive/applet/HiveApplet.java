@@ -1,0 +1,172 @@
+package cardhive.applet;
+
+import javacard.framework.APDU;
+import javacard.framework.Applet;
+import javacard.framework.ISO7816;
+import javacard.framework.ISOException;
+import javacard.security.RandomData;
+import javacardx.apdu.ExtendedLength;
+
+/**
+ * One card of a hive. This class wires the parts together at install, where all memory is taken,
+ * and routes commands to them.
+ */
+public final class HiveApplet extends Applet implements ExtendedLength {
+    private final Ram ram;
+    private final Transport transport;
+    private final Identity identity;
+    private final Hive hive;
+    private final Sealer sealer;
+    private final Ceremony ceremony;
+    private final SelfTest selfTest;
+    private final ContextIssuer contexts;
+    private final KeySlot key;
+    private final Slots slots;
+    private final Batch batch;
+
+    public static void install(byte[] parameters, short at, byte length) {
+        new HiveApplet().register(parameters, (short) (at + 1), parameters[at]);
+    }
+
+    private HiveApplet() {
+        ram = new Ram();
+        transport = new Transport(ram);
+        RandomData random = RandomData.getInstance(RandomData.ALG_SECURE_RANDOM);
+        Labels labels = new Labels(ram);
+        Curve curve = new Curve(ram, labels);
+        Hmac hmac = new Hmac(ram, labels);
+
+        identity = new Identity(ram, labels);
+        hive = new Hive(ram, labels, curve);
+        sealer = new Sealer(ram, random, hive);
+        Envelope envelope = new Envelope(ram, labels, curve, hive);
+        ceremony = new Ceremony(ram, labels, curve, random, identity, hive, envelope);
+        selfTest = new SelfTest(ram, curve, random, identity, hmac, envelope);
+        Admin admin = new Admin(ram, labels, curve, hive);
+        contexts = new ContextIssuer(ram, labels, curve, hive, admin, sealer);
+
+        Answers answers = new Answers(ram, random);
+        Creation creation = new Creation(ram, random, sealer);
+        key = new KeySlot(ram, sealer);
+        Requests requests = new Requests(ram, sealer, answers,
+                new Tokens(ram, sealer, answers, hmac),
+                new Enrolment(ram, random, creation, envelope, sealer, answers),
+                key, new Keys(ram, creation, key, sealer, answers));
+        batch = new Batch(ram, sealer, key, requests, answers);
+        slots = batch.slots;
+    }
+
+    @Override
+    public void process(APDU apdu) {
+        short status;
+        try {
+            status = selectingApplet() ? wake() : serve(apdu);
+        } catch (ISOException refused) {
+            status = refused.getReason();
+            abandon();
+        } catch (RuntimeException fault) {
+            // An engine may have stopped in mid-message, so all of them start afresh.
+            status = Status.FAULT;
+            wake();
+        }
+        if (status != ISO7816.SW_NO_ERROR) {
+            ISOException.throwIt(status);
+        }
+    }
+
+    private short wake() {
+        abandon();
+        slots.dropAll();
+        key.drop();
+        if (hive.isMember()) {
+            sealer.wake();
+        }
+        return ISO7816.SW_NO_ERROR;
+    }
+
+    private void abandon() {
+        transport.reset();
+        ram.wipe();
+    }
+
+    private short serve(APDU apdu) {
+        byte[] header = apdu.getBuffer();
+        byte instruction = header[ISO7816.OFFSET_INS];
+        byte parameter = header[ISO7816.OFFSET_P1];
+        if (instruction == Instruction.GET_RESPONSE) {
+            return transport.respondFurther(apdu);
+        }
+        boolean streamed = instruction == Instruction.EXECUTE;
+        if (transport.starts(header)) {
+            requireState(instruction);
+            if (streamed) {
+                batch.start(parameter);
+            }
+        }
+        boolean extended = hasData(instruction) && transport.receive(apdu, streamed ? batch : null);
+        if (transport.awaitsMore()) {
+            return ISO7816.SW_NO_ERROR;
+        }
+        short length = run(instruction, parameter, transport.collected());
+        ram.wipe();
+        return transport.respond(apdu, length, extended);
+    }
+
+    /** On T=0 the header does not tell, and waiting for data that never comes hangs the link. */
+    private static boolean hasData(byte instruction) {
+        return instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
+                && instruction != Instruction.READ_MANIFEST
+                && instruction != Instruction.READ_KEY_PART;
+    }
+
+    /** A card gets hive keys once, and can do nothing for a hive before that. */
+    private void requireState(byte instruction) {
+        if (instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST) {
+            boolean forBlankCard = instruction == Instruction.CREATE_HIVE
+                    || instruction == Instruction.OFFER_MANIFEST || instruction == Instruction.JOIN;
+            Require.that(hive.isMember() != forBlankCard, Status.WRONG_STATE);
+        }
+    }
+
+    private short run(byte instruction, byte parameter, short length) {
+        switch (instruction) {
+            case Instruction.EXECUTE:
+                return batch.finish();
+            case Instruction.READ_KEY_PART:
+                return key.writePart(parameter, ram.io);
+            case Instruction.ISSUE_CONTEXT:
+                return contexts.issue(length);
+            case Instruction.IDENTIFY:
+                return identify();
+            case Instruction.SELF_TEST:
+                selfTest.run(slots.any());
+                return 0;
+            case Instruction.CREATE_HIVE:
+            case Instruction.JOIN:
+                selfTest.run(slots.any());
+                length = instruction == Instruction.JOIN
+                        ? ceremony.join(length, slots.any()) : ceremony.createHive(length);
+                sealer.wake();
+                return length;
+            case Instruction.OFFER_MANIFEST:
+                return ceremony.offerManifest(length);
+            case Instruction.READ_MANIFEST:
+                return ceremony.readManifest();
+            case Instruction.ADMIT:
+                return ceremony.admit(length, slots.any());
+            case Instruction.SIGN_RECEIPT:
+                return ceremony.signReceipt(length);
+            default:
+                ISOException.throwIt(Status.UNKNOWN_INSTRUCTION);
+                return 0;
+        }
+    }
+
+    private short identify() {
+        byte[] io = ram.io;
+        io[0] = Frame.PROTOCOL_VERSION;
+        io[1] = slots.count;
+        short end = identity.writeKeys(io, (short) 2);
+        return hive.isMember() ? Bytes.copy(hive.fingerprint, (short) 0, io, end, Size.HASH) : end;
+    }
+}

@@ -1,0 +1,17 @@
+package cardhive.applet;
+
+/** The commands. docs/protocol.md gives their data. */
+interface Instruction {
+    byte IDENTIFY = 0x10;
+    byte SELF_TEST = 0x12;
+    byte CREATE_HIVE = 0x20;
+    byte READ_MANIFEST = 0x22;
+    byte ADMIT = 0x24;
+    byte OFFER_MANIFEST = 0x26;
+    byte JOIN = 0x28;
+    byte SIGN_RECEIPT = 0x2A;
+    byte ISSUE_CONTEXT = 0x30;
+    byte EXECUTE = 0x40;
+    byte READ_KEY_PART = 0x42;
+    byte GET_RESPONSE = (byte) 0xC0;
+}

@@ -1,0 +1,19 @@
+package cardhive.applet;
+
+/** The last byte of the label that starts everything hashed, signed or derived. */
+interface Purpose {
+    byte CARD_ID = 1;
+    byte MANIFEST = 2;
+    byte HIVE_KEYS = 3;
+    byte ADMISSION = 4;
+    byte WELCOME = 5;
+    byte RECEIPT = 6;
+    byte BLOB_CIPHER = 7;
+    byte BLOB_MAC = 8;
+    byte TENANT_ID = 9;
+    byte SUCCESSION = 10;
+    byte CONTEXT_REQUEST = 11;
+    byte CONTEXT_ANSWER = 12;
+    byte CHANNEL = 13;
+    byte ENVELOPE = 14;
+}

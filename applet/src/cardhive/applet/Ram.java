@@ -1,0 +1,36 @@
+package cardhive.applet;
+
+import javacard.framework.JCSystem;
+
+/**
+ * The working memory that all commands share. RAM is the scarce thing: what these buffers, the
+ * engines and the RSA key leave of it becomes slots. docs/applet.md has the budget.
+ */
+final class Ram {
+    static final short IO_SIZE = 740;
+    static final short SCRATCH_SIZE = 144;
+
+    /** A command's data and then its response; for EXECUTE, only the response. */
+    final byte[] io = bytes(IO_SIZE);
+    /** One CCM message, or one part of an RSA key. */
+    final byte[] frame = bytes(Frame.SIZE);
+    /** One blob. */
+    final byte[] blob = bytes(Blob.SIZE);
+    /** Keystream, shared secrets and HMAC's inner block. Any engine call may overwrite it. */
+    final byte[] scratch = bytes(SCRATCH_SIZE);
+
+    static byte[] bytes(short count) {
+        return JCSystem.makeTransientByteArray(count, JCSystem.CLEAR_ON_RESET);
+    }
+
+    static short[] shorts(short count) {
+        return JCSystem.makeTransientShortArray(count, JCSystem.CLEAR_ON_RESET);
+    }
+
+    /** Wipes the buffers that hold secrets. */
+    void wipe() {
+        Bytes.zero(frame, (short) 0, Frame.SIZE);
+        Bytes.zero(blob, (short) 0, Blob.SIZE);
+        Bytes.zero(scratch, (short) 0, SCRATCH_SIZE);
+    }
+}

@@ -1,0 +1,6 @@
+package cardhive.applet;
+
+/** How a digest is signed. */
+interface Scheme {
+    byte PKCS1 = 1;
+}

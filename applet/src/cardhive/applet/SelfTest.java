@@ -1,0 +1,97 @@
+package cardhive.applet;
+
+import javacard.framework.ISOException;
+import javacard.security.MessageDigest;
+import javacard.security.PrivateKey;
+import javacard.security.RandomData;
+
+/** Checks that the platform does what the applet relies on. It writes no persistent memory. */
+final class SelfTest {
+    /** How the hashes of nothing begin, and CCM's tag when key, nonce and data are all zeros. */
+    private static final byte[] KNOWN_ANSWERS = {
+        (byte) 0xDA, 0x39, (byte) 0xA3, (byte) 0xEE,
+        (byte) 0xE3, (byte) 0xB0, (byte) 0xC4, 0x42,
+        (byte) 0xCF, (byte) 0x83, (byte) 0xE1, 0x35,
+        0x15, (byte) 0xAF, (byte) 0xAC, (byte) 0xB1
+    };
+    private static final short ANSWER_SIZE = 4;
+
+    private final Ram ram;
+    private final Curve curve;
+    private final RandomData random;
+    private final Identity identity;
+    private final Hmac hmac;
+    private final Envelope envelope;
+
+    SelfTest(Ram ram, Curve curve, RandomData random, Identity identity, Hmac hmac,
+            Envelope envelope) {
+        this.ram = ram;
+        this.curve = curve;
+        this.random = random;
+        this.identity = identity;
+        this.hmac = hmac;
+        this.envelope = envelope;
+    }
+
+    /** Leaves io alone, so that it can run before a command whose data is there. */
+    void run(Slot lent) {
+        checkHash(Hash.SHA1, (short) 0);
+        checkHash(Hash.SHA256, (short) 1);
+        checkHash(Hash.SHA512, (short) 2);
+        checkCcm(lent);
+        checkRandom();
+        checkSignature();
+        checkPointValidation();
+        ram.wipe();
+    }
+
+    private static void requireAnswer(byte[] result, short at, short index) {
+        Require.that(
+                Bytes.equal(result, at, KNOWN_ANSWERS, (short) (index * ANSWER_SIZE), ANSWER_SIZE),
+                Status.FAULT);
+    }
+
+    private void checkHash(byte hash, short index) {
+        MessageDigest digest = hmac.digest(hash);
+        digest.reset();
+        digest.doFinal(ram.frame, (short) 0, (short) 0, ram.frame, (short) 0);
+        requireAnswer(ram.frame, (short) 0, index);
+    }
+
+    private void checkCcm(Slot lent) {
+        ram.wipe();
+        envelope.borrow(lent);
+        lent.ccm.seal((byte) 0, (short) 0);
+        envelope.giveBack(lent);
+        requireAnswer(ram.frame, Frame.PAYLOAD, (short) 3);
+    }
+
+    private void checkRandom() {
+        random.generateData(ram.frame, (short) 0, Size.BLOCK);
+        random.generateData(ram.frame, Size.BLOCK, Size.BLOCK);
+        Require.that(!Bytes.equal(ram.frame, (short) 0, ram.frame, Size.BLOCK, Size.BLOCK),
+                Status.FAULT);
+    }
+
+    /** The statement is a bare label, which means nothing, and its signature stays on the card. */
+    private void checkSignature() {
+        curve.sign(identity.signing.getPrivate(), Purpose.CARD_ID);
+        short end = curve.writeSignature(ram.frame, (short) 0);
+        curve.verify(identity.signing.getPublic(), Purpose.CARD_ID);
+        curve.requireSignature(ram.frame, (short) 0, end);
+    }
+
+    /** An ECDH that took points off the curve would leak the import key to any tenant. */
+    private void checkPointValidation() {
+        PrivateKey key = identity.agreement.getPrivate();
+        P256.writePoint(identity.agreement, ram.frame, (short) 0);
+        curve.agree(key, ram.frame, (short) 0);
+        ram.frame[Size.POINT - 1] ^= 1;
+        try {
+            curve.agree(key, ram.frame, (short) 0);
+        } catch (ISOException refused) {
+            return;
+        }
+        ISOException.throwIt(Status.FAULT);
+    }
+}

@@ -1,0 +1,71 @@
+package cardhive.applet;
+
+import javacard.framework.Util;
+import javacard.security.AESKey;
+import javacard.security.KeyBuilder;
+
+/** One warm context: its terms, and engines that are ready with its channel key. */
+final class Slot {
+    /** A sealed context: the tenant, a blob's header, the channel key and the MAC. */
+    static final short CONTEXT_SIZE = Size.TENANT + Blob.HEADER_SIZE + Size.BLOCK + Size.TAG;
+
+    /** Offsets in {@link #terms}. The first two are in the order of a frame. */
+    static final short TENANT = 0;
+    static final short GENERATION = 16;
+    static final short CONTEXT_ID = 20;
+    private static final short RIGHTS = 22;
+    private static final short STATE = 24;
+
+    private static final byte COLD = 0;
+    private static final byte WARM = 1;
+    private static final byte LENT = 2;
+
+    final byte[] terms = Ram.bytes((short) (STATE + 1));
+    final Ccm ccm;
+    private final AESKey channelKey = newKey();
+
+    Slot(Ram ram) {
+        ccm = new Ccm(ram);
+    }
+
+    static AESKey newKey() {
+        return (AESKey) KeyBuilder.buildKey(
+                KeyBuilder.TYPE_AES_TRANSIENT_RESET, KeyBuilder.LENGTH_AES_128, false);
+    }
+
+    /** Our own flag: after a reset, some platforms still call a transient key initialised. */
+    boolean isWarm() {
+        return terms[STATE] == WARM;
+    }
+
+    boolean allows(short rights) {
+        return (short) (Util.getShort(terms, RIGHTS) & rights) == rights;
+    }
+
+    void drop() {
+        terms[STATE] = COLD;
+    }
+
+    /** Takes the opened context that is in the blob buffer. */
+    void load(byte[] blob) {
+        drop();
+        Bytes.copy(blob, Blob.TENANT, terms, TENANT, Size.TENANT);
+        Bytes.copy(blob, Blob.GENERATION, terms, GENERATION, (short) (STATE - GENERATION));
+        channelKey.setKey(blob, Blob.BODY);
+        ccm.use(channelKey);
+        terms[STATE] = WARM;
+    }
+
+    /** Keys the engines otherwise. If an error comes before {@link #reclaim}, the slot is lost. */
+    void lend(AESKey key) {
+        terms[STATE] = isWarm() ? LENT : COLD;
+        ccm.use(key);
+    }
+
+    void reclaim() {
+        if (terms[STATE] == LENT) {
+            ccm.use(channelKey);
+            terms[STATE] = WARM;
+        }
+    }
+}

@@ -1,0 +1,44 @@
+package cardhive.applet;
+
+import javacard.framework.JCSystem;
+
+/** As many slots as fit in the RAM that is free. */
+final class Slots {
+    private static final byte MAX_COUNT = 16;
+    /** Left for the platform, which may take RAM when an engine is first used. */
+    private static final short SPARE_BYTES = 16;
+
+    final byte count;
+    private final Slot[] slots = new Slot[MAX_COUNT];
+
+    Slots(Ram ram) {
+        short before = freeRam();
+        slots[0] = new Slot(ram);
+        short needed = (short) (before - freeRam() + SPARE_BYTES);
+        byte made = 1;
+        while (made < MAX_COUNT && freeRam() >= needed) {
+            slots[made++] = new Slot(ram);
+        }
+        count = made;
+    }
+
+    private static short freeRam() {
+        return JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
+    }
+
+    Slot get(byte index) {
+        Require.that(index >= 0 && index < count, Status.WRONG_PARAMETER);
+        return slots[index];
+    }
+
+    /** For work that needs engines but has no context. */
+    Slot any() {
+        return slots[0];
+    }
+
+    void dropAll() {
+        for (byte i = 0; i < count; i++) {
+            slots[i].drop();
+        }
+    }
+}
