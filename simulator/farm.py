@@ -197,7 +197,8 @@ class Farm:
         self._jvm = jvm = await Jvm.spawn(self._jar, settings)
         try:
             try:
-                port, cards, applet_hash = await asyncio.wait_for(jvm.ask(secret.hex()), timeout_s)
+                async with asyncio.timeout(timeout_s):
+                    port, cards, applet_hash = await jvm.ask(secret.hex())
             except TimeoutError:
                 raise UnavailableError(f"the farm did not start within {timeout_s} s") from None
             endpoint = FarmEndpoint(int(port), secret, int(cards), self._extended)
