@@ -153,12 +153,12 @@ async def test_there_is_no_native_hmac(card: Card) -> None:
 async def test_init_leaks_nothing(
     tmp_path: Path, crypto_probe: Applet, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    """Unmended, these 300,000 calls would keep more than the whole heap."""
+    """Unmended, these 900,000 calls would keep more than the whole heap."""
     monkeypatch.setenv("JDK_JAVA_OPTIONS", "-Xmx16m")
     async with Farm(tmp_path, 1, applet=crypto_probe) as farm, selected(farm) as card:
         await card.call(Crypto.SET_AES, KEY)
         used = await farm.ram_used(0)
-        for _ in range(10):
+        for _ in range(30):
             await card.call(Crypto.INIT_OFTEN, IV)
         assert await farm.ram_used(0) == used
 

@@ -95,12 +95,10 @@ async def test_the_jvm_outlasts_ctrl_c_but_not_its_parent(tmp_path: Path) -> Non
         assert successor.cards == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 async def test_the_secret_is_not_on_the_command_line(farm: Farm) -> None:
     secret = FarmEndpoint.from_json(farm.endpoint_file.read_bytes()).secret
-    ps = await asyncio.create_subprocess_exec(
-        "ps", "-ww", "-o", "args=", "-p", str(farm.pid), stdout=asyncio.subprocess.PIPE
-    )
-    arguments, _ = await ps.communicate()
+    arguments = await asyncio.to_thread(Path(f"/proc/{farm.pid}/cmdline").read_bytes)
     assert b"farm.jar" in arguments
     assert secret.hex().encode() not in arguments
 

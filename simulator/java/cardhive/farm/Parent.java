@@ -34,9 +34,10 @@ final class Parent {
         out.println(PREFIX + line.replace('\n', ' '));
     }
 
-    /** Stdin ends with the parent, however it died. Images are replaced atomically, so just halt. */
+    /** Stdin ends with the parent, however it died. Saves are atomic, so a halt is safe. */
     private void listen() {
-        try (var in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))) {
+        var stdin = new InputStreamReader(System.in, StandardCharsets.UTF_8);
+        try (var in = new BufferedReader(stdin)) {
             for (String line = in.readLine(); line != null; line = in.readLine()) {
                 lines.put(line);
             }

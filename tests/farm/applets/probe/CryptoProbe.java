@@ -92,7 +92,9 @@ public final class CryptoProbe extends Probe {
                 ecdsa.init(ec.getPublic(), Signature.MODE_VERIFY);
                 io[0] = (byte) (ecdsa.verify(io, ZERO, p1, io, p1, (short) (length - p1)) ? 1 : 0);
                 return 1;
-            default: ecdh.init(ec.getPrivate()); return ecdh.generateSecret(io, ZERO, length, io, ZERO);
+            default:
+                ecdh.init(ec.getPrivate());
+                return ecdh.generateSecret(io, ZERO, length, io, ZERO);
         }
     }
 

@@ -28,8 +28,10 @@ public final class MemoryProbe extends Probe {
     private final byte[] digest = new byte[32];
     private final byte[] loose = new byte[16];
     private final byte[] large = new byte[3000];
-    private final AESKey key = (AESKey) KeyBuilder.buildKey(KeyBuilder.TYPE_AES, (short) 128, false);
-    private final MessageDigest sha256 = MessageDigest.getInstance(MessageDigest.ALG_SHA_256, false);
+    private final AESKey key =
+            (AESKey) KeyBuilder.buildKey(KeyBuilder.TYPE_AES, (short) 128, false);
+    private final MessageDigest sha256 =
+            MessageDigest.getInstance(MessageDigest.ALG_SHA_256, false);
     private final byte[] ram = JCSystem.makeTransientByteArray((short) 16, JCSystem.CLEAR_ON_RESET);
     private byte[] reference;
 
@@ -99,7 +101,8 @@ public final class MemoryProbe extends Probe {
     }
 
     private short figures() {
-        Util.setShort(io, (short) 0, JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET));
+        short free = JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
+        Util.setShort(io, (short) 0, free);
         Util.setShort(io, (short) 2, freeAtInstall);
         Util.setShort(io, (short) 4, (short) APDU.getCurrentAPDUBuffer().length);
         return Util.setShort(io, (short) 6, pieces[0]);
@@ -109,7 +112,8 @@ public final class MemoryProbe extends Probe {
     private short attempt(byte what) {
         try {
             if (what == 0) {
-                JCSystem.makeTransientByteArray(Util.getShort(io, (short) 0), JCSystem.CLEAR_ON_RESET);
+                short length = Util.getShort(io, (short) 0);
+                JCSystem.makeTransientByteArray(length, JCSystem.CLEAR_ON_RESET);
             } else {
                 JCSystem.beginTransaction();
                 Util.arrayCopy(large, (short) 0, large, (short) 0, (short) large.length);

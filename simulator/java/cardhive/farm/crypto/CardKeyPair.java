@@ -55,8 +55,9 @@ public class CardKeyPair {
     }
 
     private static void generateRsa(RsaKey.Public publicKey, RsaKey privateKey) {
-        BigInteger exponent =
-                publicKey.exponent.isSet() ? publicKey.exponent.number() : RSAKeyGenParameterSpec.F4;
+        BigInteger exponent = publicKey.exponent.isSet()
+                ? publicKey.exponent.number()
+                : RSAKeyGenParameterSpec.F4;
         RSAPrivateCrtKey made = makeRsa(publicKey.getSize(), exponent);
         publicKey.modulus.set(made.getModulus());
         publicKey.exponent.set(exponent);

@@ -15,10 +15,13 @@ public final class SystemCalls {
     public static void beginTransaction() { persistent().begin(); }
     public static void commitTransaction() { persistent().commit(); }
     public static void abortTransaction() { persistent().abort(); }
-    public static byte getTransactionDepth() { return (byte) (persistent().inTransaction() ? 1 : 0); }
     public static short getMaxCommitCapacity() { return PersistentMemory.COMMIT_BUFFER_BYTES; }
     public static short getUnusedCommitCapacity() { return persistent().unusedCommitCapacity(); }
     public static byte isTransient(Object object) { return ram().clearingEvent(object); }
+
+    public static byte getTransactionDepth() {
+        return (byte) (persistent().inTransaction() ? 1 : 0);
+    }
 
     public static boolean[] makeTransientBooleanArray(short length, byte event) {
         return ram().allocateArray(new boolean[length], length, event);

@@ -10,7 +10,8 @@ import javacard.framework.Util;
 public final class UtilCalls {
     private UtilCalls() { }
 
-    public static short arrayCopy(byte[] source, short from, byte[] target, short to, short length) {
+    public static short arrayCopy(
+            byte[] source, short from, byte[] target, short to, short length) {
         return copy(source, from, target, to, length, Write.ATOMIC);
     }
 

@@ -6,7 +6,7 @@ import java.util.Set;
 import javacard.framework.SystemException;
 import javacard.framework.TransactionException;
 
-/** Sees every persistent write just before it happens: counts it, journals it, or cuts the power. */
+/** Sees every persistent write before it happens: counts it, journals it, or cuts the power. */
 public final class PersistentMemory {
     // The J3R180's figures.
     public static final short COMMIT_BUFFER_BYTES = 5120;
