@@ -1,0 +1,52 @@
+"""What a host may know of a sealed blob: its header, and how it is put together."""
+
+import struct
+from dataclasses import dataclass
+from typing import Self
+
+from cardhive.protocol.codes import Flag, ObjectType, Size
+from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.reader import Reader
+
+HEADER_SIZE = 16
+TAIL_SIZE = 3 * Size.BLOCK
+MAX_BLOB_SIZE = 4096
+VERSION_MODULUS = 1 << 8 * Size.VERSION
+
+_FORMAT_VERSION = 1
+_KEY_HEAD_SIZE = 48
+KEY_PART_SIZES = (288, 288, 160, 288)
+
+
+@dataclass(frozen=True)
+class Header:
+    type: ObjectType
+    flags: Flag
+    generation: int
+    expiry: int
+    """Unix time, or 0 for never."""
+    version: int
+
+    @classmethod
+    def of(cls, blob: bytes) -> Self:
+        reader = Reader(blob, "the blob")
+        reader.version(_FORMAT_VERSION)
+        reader.take(1)  # The version of the hive's keys, which only cards need.
+        object_type, flags = reader.code(ObjectType), Flag(reader.number(1))
+        return cls(object_type, flags, *struct.unpack(">III", reader.take(12)))
+
+
+def updated(blob: bytes, version: int, tail: bytes) -> bytes:
+    """A token's blob at another version. Nothing else in it ever changes."""
+    start = blob[: HEADER_SIZE - Size.VERSION] + version.to_bytes(Size.VERSION)
+    return start + blob[HEADER_SIZE:-TAIL_SIZE] + tail
+
+
+def split(blob: bytes) -> tuple[bytes, list[bytes]]:
+    """A key's head and parts. A token's blob is all head."""
+    if Header.of(blob).type is not ObjectType.RSA2048:
+        return blob, []
+    if len(blob) != _KEY_HEAD_SIZE + sum(KEY_PART_SIZES):
+        raise InvalidInputError("the key's blob has the wrong length")
+    reader = Reader(blob, "the key's blob")
+    return reader.take(_KEY_HEAD_SIZE), [reader.take(size) for size in KEY_PART_SIZES]

@@ -1,0 +1,102 @@
+"""Commands to one card, over any link: chaining, GET RESPONSE and status words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cardhive.protocol import crypto
+from cardhive.protocol.codes import APPLET_AID, PROTOCOL_VERSION, Instruction, Purpose, Size, Status
+from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.link import CardLink, LinkError
+from cardhive.protocol.reader import Reader
+
+_OK = 0x9000
+_CLA = 0x80
+_CLA_CHAINING = 0x10
+_MORE_DATA = 0x61
+_WRONG_LE = 0x6C
+_MAX_SHORT_DATA = 255
+_MAX_RESPONSE_APDUS = 64
+
+
+class CardError(CardhiveError):
+    """A card refused a command."""
+
+    def __init__(self, status: int) -> None:
+        names = {known.value: known.name for known in Status}
+        cause = names.get(status, "unknown status").lower().replace("_", " ")
+        super().__init__(f"the card refused: {cause} ({status:04X})")
+        self.status = status
+
+
+@dataclass(frozen=True)
+class CardKeys:
+    """The public keys that a card made for itself."""
+
+    signing: bytes
+    agreement: bytes
+
+    def encode(self) -> bytes:
+        return self.signing + self.agreement
+
+    @cached_property
+    def id(self) -> bytes:
+        return crypto.digest(Purpose.CARD_ID, self.encode())[: Size.CARD_ID]
+
+
+@dataclass(frozen=True)
+class Identity:
+    keys: CardKeys
+    slots: int
+    fingerprint: bytes | None
+    """None on a blank card."""
+
+
+class Card:
+    def __init__(self, link: CardLink) -> None:
+        self.link = link
+
+    async def connect(self) -> Identity:
+        """Reset the card and select the applet."""
+        await self.link.connect()
+        await self._exchange(bytes([0x00, 0xA4, 0x04, 0x00, len(APPLET_AID)]) + APPLET_AID)
+        return await self.identify()
+
+    async def identify(self) -> Identity:
+        reader = Reader(await self.command(Instruction.IDENTIFY), "the card's identity")
+        reader.version(PROTOCOL_VERSION)
+        slots = reader.number(1)
+        keys = CardKeys(reader.take(Size.POINT), reader.take(Size.POINT))
+        return Identity(keys, slots, reader.take(Size.HASH) if reader.left else None)
+
+    async def command(self, instruction: Instruction, data: bytes = b"", p1: int = 0) -> bytes:
+        def header(cla: int) -> bytes:
+            return bytes([cla, instruction, p1, 0])
+
+        if not data:
+            return await self._exchange(header(_CLA) + b"\0")
+        if self.link.extended:
+            return await self._exchange(header(_CLA) + len(data).to_bytes(3) + data + b"\0\0")
+        *leading, last = (
+            data[at : at + _MAX_SHORT_DATA] for at in range(0, len(data), _MAX_SHORT_DATA)
+        )
+        for piece in leading:
+            await self._exchange(header(_CLA | _CLA_CHAINING) + bytes([len(piece)]) + piece)
+        return await self._exchange(header(_CLA) + bytes([len(last)]) + last + b"\0")
+
+    async def _exchange(self, apdu: bytes) -> bytes:
+        collected = b""
+        for _ in range(_MAX_RESPONSE_APDUS):
+            response = await self.link.transmit(apdu)
+            if len(response) < 2:
+                raise LinkError(f"{self.link.name} answered without a status word")
+            collected += response[:-2]
+            status = int.from_bytes(response[-2:])
+            if status == _OK:
+                return collected
+            if response[-2] == _MORE_DATA:
+                apdu = bytes([0x00, Instruction.GET_RESPONSE, 0, 0, response[-1]])
+            elif response[-2] == _WRONG_LE and len(apdu) == 5:
+                apdu = apdu[:4] + response[-1:]
+            else:
+                raise CardError(status)
+        raise LinkError(f"{self.link.name} sent a response without end")

@@ -1,0 +1,186 @@
+"""The codes that the applet and its hosts share. A test holds them to the applet's."""
+
+from enum import IntEnum, IntFlag
+
+PROTOCOL_VERSION = 1
+APPLET_AID = bytes.fromhex("F0636172646869766501")
+
+
+class Instruction(IntEnum):
+    IDENTIFY = 0x10
+    SELF_TEST = 0x12
+    CREATE_HIVE = 0x20
+    READ_MANIFEST = 0x22
+    ADMIT = 0x24
+    OFFER_MANIFEST = 0x26
+    JOIN = 0x28
+    SIGN_RECEIPT = 0x2A
+    ISSUE_CONTEXT = 0x30
+    EXECUTE = 0x40
+    READ_KEY_PART = 0x42
+    GET_RESPONSE = 0xC0
+
+
+class Status(IntEnum):
+    WRONG_LENGTH = 0x6700
+    WRONG_STATE = 0x6985
+    MALFORMED = 0x6A80
+    WRONG_PARAMETER = 0x6A86
+    UNKNOWN_INSTRUCTION = 0x6D00
+    UNKNOWN_CLASS = 0x6E00
+    BAD_SIGNATURE = 0x6601
+    NO_QUORUM = 0x6602
+    BAD_POINT = 0x6603
+    BAD_WELCOME = 0x6604
+    BAD_CONTEXT = 0x6605
+    BAD_BLOB = 0x6606
+    BAD_REQUEST = 0x6607
+    UNKNOWN_FORMAT = 0x6608
+    SLOT_COLD = 0x6609
+    KEY_COLD = 0x660A
+    NO_ROOM = 0x660B
+    FAULT = 0x6F00
+
+
+class Field(IntEnum):
+    CONTEXT = 1
+    BLOB = 2
+    KEY_HEAD = 3
+    KEY_PART = 4
+    REQUEST = 5
+
+
+class Operation(IntEnum):
+    VERIFY = 1
+    RESYNC = 2
+    UNLOCK = 3
+    DESCRIBE = 4
+    DELETE = 5
+    RESTORE = 6
+    CREATE_TOKEN = 7
+    GENERATE_KEY = 8
+    SIGN = 9
+    PUBLIC_KEY = 10
+
+    @property
+    def creates(self) -> bool:
+        return self in (Operation.CREATE_TOKEN, Operation.GENERATE_KEY)
+
+    @property
+    def uses_warm_key(self) -> bool:
+        return self in (Operation.SIGN, Operation.PUBLIC_KEY)
+
+
+class Outcome(IntEnum):
+    OK = 1
+    WRONG_CODE = 2
+    BACKOFF = 3
+    LOCKED = 4
+    FORBIDDEN = 5
+    NEWER_GENERATION = 6
+    EXPIRED = 7
+    WRONG_USAGE = 8
+    WRONG_VERSION = 9
+    INVALID = 10
+
+
+class Effect(IntEnum):
+    NONE = 0
+    UPDATE = 1
+    CREATE = 2
+    DELETE = 3
+    RESTORE = 4
+
+
+class Right(IntFlag):
+    VERIFY = 0x0001
+    RESYNC = 0x0002
+    UNLOCK = 0x0004
+    ENROL = 0x0008
+    DELETE = 0x0010
+    GENERATE = 0x0020
+    SIGN = 0x0040
+
+
+ALL_RIGHTS = ~Right(0)
+
+
+class Purpose(IntEnum):
+    CARD_ID = 1
+    MANIFEST = 2
+    HIVE_KEYS = 3
+    ADMISSION = 4
+    WELCOME = 5
+    RECEIPT = 6
+    BLOB_CIPHER = 7
+    BLOB_MAC = 8
+    TENANT_ID = 9
+    SUCCESSION = 10
+    CONTEXT_REQUEST = 11
+    CONTEXT_ANSWER = 12
+    CHANNEL = 13
+    ENVELOPE = 14
+
+
+class HostPurpose(IntEnum):
+    """Labels that no card uses."""
+
+    TRANSCRIPT = 0x80
+    ACCESS = 0x81
+    OBJECT_ID = 0x82
+    OBJECT_LABEL = 0x83
+    PIN = 0x84
+    USED_CODE = 0x85
+
+
+class Direction(IntEnum):
+    REQUEST = 1
+    REPLY = 2
+    SECRET_IN = 3
+    SECRET_OUT = 4
+    WELCOME = 5
+
+
+class ObjectType(IntEnum):
+    HOTP = 0x01
+    TOTP = 0x02
+    RSA2048 = 0x10
+    CONTEXT = 0x7F
+
+
+class Flag(IntFlag):
+    NONE = 0x00
+    PIN = 0x01
+
+
+class Hash(IntEnum):
+    SHA1 = 1
+    SHA256 = 2
+    SHA384 = 3
+    SHA512 = 4
+
+
+class Usage(IntEnum):
+    SIGN = 1
+
+
+class Scheme(IntEnum):
+    PKCS1 = 1
+
+
+class Size:
+    """Sizes in bytes."""
+
+    BLOCK = 16
+    TAG = 16
+    NONCE = 12
+    HASH = 32
+    SCALAR = 32
+    POINT = 65
+    CARD_ID = 16
+    TENANT = 16
+    GENERATION = 4
+    OBJECT = 12
+    INSTANCE = 8
+    VERSION = 4
+    CLOCK = 4

@@ -1,0 +1,64 @@
+"""The exchange that makes a context: the admin's terms, and the hive's signed answer."""
+
+import struct
+from dataclasses import dataclass
+from typing import Self
+
+from cardhive.protocol import crypto
+from cardhive.protocol.codes import Flag, HostPurpose, Purpose, Right, Size
+from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.reader import Reader
+from cardhive.protocol.tenancy import Order
+
+_TERMS = struct.Struct(f">HHB{Size.HASH}s{Size.POINT}s")
+_SEALED_SIZE = 64
+
+
+def access_hash(bearer_token: str) -> bytes:
+    """What the controller keeps to recognise a context's callers."""
+    return crypto.digest(HostPurpose.ACCESS, bearer_token.encode())
+
+
+@dataclass(frozen=True)
+class ContextTerms:
+    """The arguments of the admin's order."""
+
+    context_id: int
+    rights: Right
+    flags: Flag
+    access: bytes
+    point: bytes
+
+    @classmethod
+    def of(cls, order: Order) -> Self:
+        context_id, rights, flags, access, point = _TERMS.unpack(order.arguments)
+        return cls(context_id, Right(rights), Flag(flags), access, point)
+
+    def encode(self) -> bytes:
+        return _TERMS.pack(self.context_id, self.rights, self.flags, self.access, self.point)
+
+
+def decode_context_order(data: bytes) -> Order:
+    return Order.decode(data, Purpose.CONTEXT_REQUEST, _TERMS.size)
+
+
+@dataclass(frozen=True)
+class ContextAnswer:
+    order: Order
+    card_point: bytes
+    sealed: bytes
+    """The context as cards load it."""
+
+    @classmethod
+    def verified(cls, data: bytes, order: Order, manifest: Manifest) -> Self:
+        reader = Reader(data, "the hive's answer")
+        card_point, sealed = reader.take(Size.POINT), reader.take(_SEALED_SIZE)
+        signature = reader.prefixed()
+        reader.end()
+        message = manifest.statement(Purpose.CONTEXT_ANSWER, order.body + card_point + sealed)
+        crypto.verify(manifest.signing_key, signature, message, "the hive's signature on a context")
+        return cls(order, card_point, sealed)
+
+    def channel_key(self, ephemeral: crypto.PrivateKey) -> bytes:
+        binding = self.order.body + self.card_point
+        return crypto.agree(ephemeral, self.card_point, Purpose.CHANNEL, binding)

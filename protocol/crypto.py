@@ -1,0 +1,62 @@
+"""Labelled hashes, keys and signatures, as the applet computes them."""
+
+import hashlib
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from cardhive.protocol.codes import PROTOCOL_VERSION, HostPurpose, Purpose
+from cardhive.protocol.errors import IntegrityError, InvalidInputError
+
+PrivateKey = ec.EllipticCurvePrivateKey
+_AES_KEY_SIZE = 16
+
+
+def label(purpose: Purpose | HostPurpose) -> bytes:
+    return b"cardhive" + bytes([PROTOCOL_VERSION, purpose])
+
+
+def digest(purpose: Purpose | HostPurpose, data: bytes) -> bytes:
+    return hashlib.sha256(label(purpose) + data).digest()
+
+
+def new_key() -> PrivateKey:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def point_of(key: PrivateKey) -> bytes:
+    return key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+
+
+def public_key(point: bytes) -> ec.EllipticCurvePublicKey:
+    try:
+        if point[:1] == b"\x04":
+            return ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
+    except ValueError:
+        pass
+    raise InvalidInputError("a public key is not an uncompressed point on P-256")
+
+
+def agree(key: PrivateKey, point: bytes, purpose: Purpose, binding: bytes) -> bytes:
+    """An AES key from ECDH and the ANSI X9.63 KDF."""
+    secret = key.exchange(ec.ECDH(), public_key(point))
+    return X963KDF(SHA256(), _AES_KEY_SIZE, label(purpose) + binding).derive(secret)
+
+
+def statement(purpose: Purpose | HostPurpose, fingerprint: bytes, body: bytes) -> bytes:
+    """Everything signed names its purpose and its hive."""
+    return label(purpose) + fingerprint + body
+
+
+def sign(key: PrivateKey, message: bytes) -> bytes:
+    return key.sign(message, ec.ECDSA(SHA256()))
+
+
+def verify(point: bytes, signature: bytes, message: bytes, what: str) -> None:
+    try:
+        public_key(point).verify(signature, message, ec.ECDSA(SHA256()))
+    except InvalidSignature:
+        raise IntegrityError(f"{what} does not verify") from None

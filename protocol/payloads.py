@@ -1,0 +1,123 @@
+"""What stands inside sealed requests and replies."""
+
+import hashlib
+import struct
+from dataclasses import dataclass
+from typing import Self
+
+from cardhive.protocol import crypto
+from cardhive.protocol.blob import HEADER_SIZE, Header
+from cardhive.protocol.codes import Flag, Hash, HostPurpose, ObjectType, Scheme, Size
+from cardhive.protocol.reader import Reader
+
+COUNTER_LIMIT = 1 << 64
+IMPOSSIBLE_CODE = b"\xff" * 4
+"""A guess that the card counts and never accepts."""
+
+_PIN_DIGEST_SIZE = 8
+_FIRST_DELAY_SECONDS = 15
+MAX_DELAY_SECONDS = 960
+
+
+def backoff_seconds(failures: int, backoff_after: int) -> int:
+    """How long a token refuses every code after this many failures in a row."""
+    if not backoff_after or failures < backoff_after:
+        return 0
+    return min(_FIRST_DELAY_SECONDS << min(failures - backoff_after, 16), MAX_DELAY_SECONDS)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The terms of a token that the card enforces."""
+
+    hash: Hash
+    digits: int
+    window: int
+    backoff_after: int
+    lock_after: int
+
+    @classmethod
+    def decode(cls, terms: bytes) -> Self:
+        shape, window, backoff_after, lock_after = terms
+        return cls(Hash(shape >> 4), shape & 0x0F, window, backoff_after, lock_after)
+
+    def encode(self) -> bytes:
+        shape = self.hash << 4 | self.digits
+        return bytes([shape, self.window, self.backoff_after, self.lock_after])
+
+    def is_locked(self, failures: int) -> bool:
+        return 0 < self.lock_after <= failures
+
+
+def encode_code(code: str) -> bytes:
+    """Four base-100 digits, which a card can compare without dividing by powers of ten."""
+    padded = code.zfill(8)
+    return bytes(int(padded[at : at + 2]) for at in range(0, 8, 2))
+
+
+def pin_digest(object_id: bytes, pin: str) -> bytes:
+    """Short, because it only ever stands inside seals and is guessed under lockout."""
+    return crypto.digest(HostPurpose.PIN, object_id + pin.encode())[:_PIN_DIGEST_SIZE]
+
+
+@dataclass(frozen=True)
+class Creation:
+    """How every request for a new object starts."""
+
+    type: ObjectType
+    terms: bytes
+    """A token's policy, or a key's usage."""
+    flags: Flag = Flag.NONE
+    expiry: int = 0
+
+    def encode(self) -> bytes:
+        return struct.pack(">BBI4s", self.type, self.flags, self.expiry, self.terms)
+
+
+def token_details(
+    hash_code: Hash, secret: bytes | None, *, counter: int = 0, drift: int = 0, pin: bytes = b""
+) -> bytes:
+    """What follows a token's `Creation`. Without a secret, the card makes one."""
+    function = hashlib.new(hash_code.name.lower())
+    seed_length = 0
+    if secret is None:
+        secret, seed_length = b"", function.digest_size
+    elif len(secret) > function.block_size:
+        function.update(secret)
+        secret = function.digest()  # As HMAC would (RFC 2104), so the codes are the same.
+    return struct.pack(">QhB", counter, drift, seed_length) + pin + secret
+
+
+def guess(codes: bytes, floor: int, step: int | None, pin: bytes = b"") -> bytes:
+    """For VERIFY with one code, and RESYNC with two. Only TOTP has a step."""
+    return codes + floor.to_bytes(8) + (b"" if step is None else step.to_bytes(8)) + pin
+
+
+def sign(scheme: Scheme, hash_code: Hash, digest: bytes) -> bytes:
+    return bytes([scheme, hash_code]) + digest
+
+
+@dataclass(frozen=True)
+class Description:
+    """The result of DESCRIBE. For a key, the last four fields are zero."""
+
+    header: Header
+    instance: bytes
+    terms: bytes
+    next_counter: int
+    drift: int
+    failures: int
+    not_before: int
+
+    @classmethod
+    def decode(cls, result: bytes) -> Self:
+        reader = Reader(result, "the object's description")
+        return cls(
+            header=Header.of(reader.take(HEADER_SIZE)),
+            instance=reader.take(Size.INSTANCE),
+            terms=reader.take(4),
+            next_counter=reader.number(9),
+            drift=reader.number(2, signed=True),
+            failures=reader.number(1),
+            not_before=reader.number(Size.CLOCK),
+        )
