@@ -1,17 +1,12 @@
 """Pydantic building blocks for JSON bodies, and validation errors that keep the input secret."""
 
-import base64
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     GetCoreSchemaHandler,
-    PlainSerializer,
-    WithJsonSchema,
 )
 from pydantic_core import CoreSchema
 
@@ -19,30 +14,6 @@ from cardhive.host.problems import printable
 
 MAX_ERRORS_SHOWN = 5
 MAX_FIELD_NAME_CHARACTERS = 64
-
-
-def _encode_base64(data: bytes) -> str:
-    return base64.b64encode(data).decode("ascii")
-
-
-def _decode_base64(value: object) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    if isinstance(value, str):
-        with suppress(ValueError):
-            data = base64.b64decode(value, validate=True)
-            if _encode_base64(data) == value:  # Each value has just one spelling.
-                return data
-    raise ValueError("must be standard base64, with padding")
-
-
-Base64Bytes = Annotated[
-    bytes,
-    BeforeValidator(_decode_base64),
-    PlainSerializer(_encode_base64, return_type=str, when_used="json"),
-    WithJsonSchema({"type": "string", "format": "byte", "contentEncoding": "base64"}),
-]
-"""Bytes in Python, and standard base64 in JSON."""
 
 
 def _make_numbers_strict(schema: object) -> None:

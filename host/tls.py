@@ -92,11 +92,16 @@ def server_context(certificate: ServerCertificate) -> ssl.SSLContext:
     return context
 
 
-def client_context(ca: Path | None) -> ssl.SSLContext:
-    """A context that trusts only the CAs in the file `ca`, or the system's if that is None."""
-    if ca is not None:
+def client_context(ca: Path | str | None) -> ssl.SSLContext:
+    """A context that trusts only the CAs in a file or in PEM text, or with None the system's."""
+    if isinstance(ca, Path):
         _read_certificate(ca)
-    context = ssl.create_default_context(cafile=ca)
+        context = ssl.create_default_context(cafile=ca)
+    else:
+        try:
+            context = ssl.create_default_context(cadata=ca or None)
+        except (ssl.SSLError, TypeError, ValueError):
+            raise InvalidInputError("the CA's certificate is not in PEM form") from None
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.verify_flags |= ssl.VERIFY_X509_STRICT
     return context

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from cardhive.host.auth import BEARER_SCHEME, OPENAPI_PATH, Authenticator, Guards, bearer_token
 from cardhive.host.bodies import DEFAULT_MEDIA_TYPES, JSON_MEDIA_TYPE, media_type
 from cardhive.host.gate import Gate
-from cardhive.host.models import Base64Bytes, StrictModel, describe_errors
+from cardhive.host.models import StrictModel, describe_errors
 from cardhive.host.problems import (
     PROBLEM_MEDIA_TYPE,
     MalformedRequestError,
@@ -24,7 +24,6 @@ from cardhive.host.problems import (
 from cardhive.protocol.errors import InvalidInputError
 
 __all__ = [
-    "Base64Bytes",
     "StrictModel",
     "bearer_token",
     "error_from_problem",

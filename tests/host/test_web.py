@@ -14,13 +14,13 @@ from cardhive.host.problems import STATUS_OF_ERROR
 from cardhive.host.server import listen, serve, url_of
 from cardhive.host.tls import ServerCertificate, client_context
 from cardhive.host.web import (
-    Base64Bytes,
     StrictModel,
     bearer_token,
     error_from_problem,
     new_app,
     require_token,
 )
+from cardhive.protocol.documents import Base64
 from cardhive.protocol.errors import (
     CardhiveError,
     OverloadedError,
@@ -50,7 +50,7 @@ class Item(StrictModel):
     count: int = 0
     flag: bool = False
     colour: Colour = Colour.RED
-    data: Base64Bytes = Field(b"", max_length=4)
+    data: Base64 = Field(b"", max_length=4)
     pair: tuple[int, int] | None = None
     decimal: Annotated[str, AfterValidator(lambda text: str(int(text)))] = "0"
     token: Annotated[Hotp | Totp, Field(discriminator="type")] | None = None

@@ -1,0 +1,34 @@
+"""Bearer tokens that live in a file."""
+
+import hmac
+import re
+import secrets
+from pathlib import Path
+
+from cardhive.host.auth import Authenticator
+from cardhive.host.files import read_file, write_private
+from cardhive.protocol.errors import InvalidInputError, UnauthorizedError
+
+_TOKEN = re.compile(r"[!-~]{16,1024}")
+
+
+def read_token(path: Path) -> str:
+    token = read_file(path, limit=4096).decode("utf-8-sig", errors="replace").strip()
+    if not _TOKEN.fullmatch(token):
+        raise InvalidInputError(f"{path} must hold one token of 16 to 1,024 ASCII characters")
+    return token
+
+
+def token_at(path: Path) -> str:
+    """The token in this file, which is made on first use."""
+    if not path.exists():
+        write_private(path, secrets.token_hex(32).encode() + b"\n", replace=False)
+    return read_token(path)
+
+
+def accepting(expected: str) -> Authenticator:
+    async def authenticate(token: str) -> None:
+        if not hmac.compare_digest(token, expected):
+            raise UnauthorizedError("the bearer token is wrong")
+
+    return authenticate
