@@ -1,0 +1,38 @@
+"""The controller's app, and who may call which part of it."""
+
+from fastapi import FastAPI
+
+from cardhive.api import operator, sealed
+from cardhive.controller.service import Controller
+from cardhive.host.tokens import accepting
+from cardhive.host.web import new_app, require_token
+from cardhive.protocol.messages import Health, HiveInfo
+
+
+def controller_app(controller: Controller, operator_token: str) -> FastAPI:
+    app = new_app(
+        "cardhive controller",
+        "Carries sealed requests to the cards, and stores what they seal. "
+        "Applications use the gateway or the SDK, not this API.",
+    )
+    # A route that is not named here is the operator's.
+    require_token(app, "/", accepting(operator_token))
+    for path in sealed.PATHS_FOR_CONTEXTS:
+        require_token(app, path, controller.tenants.authenticate)
+    for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS):
+        require_token(app, path, None)
+    app.include_router(sealed.routes(controller))
+    app.include_router(operator.routes(controller))
+    hive_info = HiveInfo(transcript=controller.transcript.encode())
+
+    @app.get("/healthz")
+    async def health() -> Health:
+        """Whether the controller runs. `/v1/cards` tells whether cards do."""
+        return Health()
+
+    @app.get("/v1/hive")
+    async def hive() -> HiveInfo:
+        """The hive's transcript. Check it against the fingerprint that you pinned."""
+        return hive_info
+
+    return app

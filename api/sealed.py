@@ -1,0 +1,67 @@
+"""The routes that tenants call."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request
+
+from cardhive.controller.service import Controller
+from cardhive.controller.store import Row
+from cardhive.protocol.codes import Size
+from cardhive.protocol.errors import NotFoundError
+from cardhive.protocol.messages import (
+    MAX_PAGE,
+    Delivery,
+    IssuedContext,
+    NewContext,
+    ObjectList,
+    StoredObject,
+    Submission,
+)
+
+PATHS_FOR_CONTEXTS = ("/v1/requests", "/v1/objects")
+PATHS_FOR_ORDERS = ("/v1/contexts",)
+"""These take no token: the admin's signature in the body authorises them."""
+
+_OBJECT_ID = f"[0-9a-f]{{{2 * Size.OBJECT}}}"
+
+
+def routes(controller: Controller) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["tenants"])
+    store = controller.objects.store
+
+    @router.post("/requests")
+    async def submit(submission: Submission, request: Request) -> Delivery:
+        """Have a card answer a sealed request."""
+        return await controller.objects.submit(request.state.caller, submission)
+
+    @router.post("/contexts")
+    async def add_context(context: NewContext) -> IssuedContext:
+        """Make a context on the admin's order, or restore one."""
+        answer = await controller.tenants.add_context(context.order, context.answer)
+        return IssuedContext(answer=answer)
+
+    @router.get("/objects")
+    async def list_objects(
+        request: Request,
+        after: Annotated[str, Query(pattern=f"^({_OBJECT_ID})?$")] = "",
+        limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    ) -> ObjectList:
+        """The tenant's sealed objects, in order of id."""
+        rows = await store.page(request.state.caller.tenant, bytes.fromhex(after), limit)
+        return ObjectList(objects=[_stored(row) for row in rows])
+
+    @router.get("/objects/{object_id}")
+    async def show_object(
+        request: Request, object_id: Annotated[str, Path(pattern=f"^{_OBJECT_ID}$")]
+    ) -> StoredObject:
+        """One sealed object."""
+        row = await store.find(request.state.caller.tenant, bytes.fromhex(object_id))
+        if row is None:
+            raise NotFoundError("there is no such object")
+        return _stored(row)
+
+    return router
+
+
+def _stored(row: Row) -> StoredObject:
+    return StoredObject(id=row.id, label=row.label, blob=row.blob)

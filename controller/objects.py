@@ -1,0 +1,143 @@
+"""Sealed requests: find the blob, have a card answer, commit, and only then reply."""
+
+from dataclasses import replace
+
+from cardhive.controller.pool import Pool
+from cardhive.controller.store import ObjectStore, Row
+from cardhive.controller.work import Caller, CardRequest
+from cardhive.host.queues import KeyedLocks
+from cardhive.protocol import blob as blobs
+from cardhive.protocol.batch import Answer
+from cardhive.protocol.card import CardError
+from cardhive.protocol.channel import SealedRequest
+from cardhive.protocol.codes import Effect, Operation, Status
+from cardhive.protocol.errors import (
+    ConflictError,
+    IntegrityError,
+    InvalidInputError,
+    NotFoundError,
+)
+from cardhive.protocol.messages import Delivery, Submission
+
+_MAX_WAITING_PER_OBJECT = 16
+
+
+class DamagedBlobError(IntegrityError):
+    def __init__(self) -> None:
+        super().__init__("the stored blob is damaged, or belongs to another object")
+
+
+class Objects:
+    def __init__(self, store: ObjectStore, pool: Pool) -> None:
+        self.store = store
+        self._pool = pool
+        self._locks = KeyedLocks(_MAX_WAITING_PER_OBJECT)
+
+    async def submit(self, caller: Caller, submission: Submission) -> Delivery:
+        request = SealedRequest.decode(submission.request)
+        # Using a key changes nothing, so any number of cards may do it at once.
+        if request.operation.uses_warm_key:
+            row = await self.store.find(caller.tenant, request.object_id)
+            return await self._use(caller, request, _as_expected(row, submission))
+        async with self._locks.hold((caller.tenant, request.object_id)):
+            row = await self.store.find(caller.tenant, request.object_id)
+            if row and row.request_tag == request.tag:
+                return _delivery(request, row)
+            if request.operation.creates:
+                return await self._create(caller, request, row, submission.label)
+            if request.operation is Operation.RESTORE:
+                return await self._restore(caller, request, row, submission)
+            return await self._use(caller, request, _as_expected(row, submission))
+
+    async def _use(self, caller: Caller, request: SealedRequest, row: Row) -> Delivery:
+        answer = await self._ask(caller, request, row.blob)
+        if answer.effect is Effect.UPDATE:
+            version = (row.version + 1) % blobs.VERSION_MODULUS
+            blob = blobs.updated(row.blob, version, answer.blob)
+            new = replace(
+                row, version=version, blob=blob, request_tag=request.tag, reply=answer.reply
+            )
+            await self.store.update(row, new)
+            return _delivery(request, new)
+        if answer.effect is Effect.DELETE:
+            await self.store.delete(row)
+        return Delivery(reply=answer.reply)
+
+    async def _create(
+        self, caller: Caller, request: SealedRequest, row: Row | None, label: bytes
+    ) -> Delivery:
+        if row:
+            raise ConflictError("an object with this id exists already")
+        answer = await self._ask(caller, request, None)
+        if answer.effect is not Effect.CREATE:
+            return Delivery(reply=answer.reply)
+        new = _row(caller, request, answer, answer.blob, label)
+        await self.store.put(None, new)
+        return _delivery(request, new)
+
+    async def _restore(
+        self, caller: Caller, request: SealedRequest, row: Row | None, submission: Submission
+    ) -> Delivery:
+        """A client's copy replaces ours only if ours is older, damaged or of a past instance."""
+        if row and row.instance == submission.instance:
+            offered = blobs.Header.of(submission.blob).version
+            if row.version >= offered and (answer := await self._vouch(caller, request, row)):
+                return Delivery(reply=answer.reply)
+        answer = await self._ask(caller, request, submission.blob)
+        if answer.effect is Effect.RESTORE:
+            if answer.instance != submission.instance:
+                raise InvalidInputError("the blob is not of the instance that the request names")
+            new = _row(caller, request, answer, submission.blob, submission.label)
+            await self.store.put(row, new)
+        return Delivery(reply=answer.reply)
+
+    async def _vouch(self, caller: Caller, request: SealedRequest, row: Row) -> Answer | None:
+        try:
+            return await self._ask(caller, request, row.blob)
+        except DamagedBlobError:
+            return None
+
+    async def _ask(self, caller: Caller, request: SealedRequest, blob: bytes | None) -> Answer:
+        try:
+            head, parts = (b"", []) if blob is None else blobs.split(blob)
+        except InvalidInputError:
+            raise DamagedBlobError from None
+        answer = await self._pool.execute(CardRequest(caller, request, head, parts))
+        if isinstance(answer, Answer):
+            return answer
+        if answer in (Status.BAD_BLOB, Status.KEY_COLD):
+            raise DamagedBlobError
+        if answer in (Status.BAD_REQUEST, Status.BAD_POINT):
+            raise InvalidInputError("the request was altered, or sealed for something else")
+        raise IntegrityError(str(CardError(answer)))
+
+
+def _as_expected(row: Row | None, submission: Submission) -> Row:
+    """After a restore from backup, this is what tells a client to send its own copy."""
+    if row is None or submission.instance not in (None, row.instance):
+        raise NotFoundError("there is no such object")
+    if row.version < submission.version:
+        raise NotFoundError("the object is stored at an older version")
+    return row
+
+
+def _row(caller: Caller, request: SealedRequest, answer: Answer, blob: bytes, label: bytes) -> Row:
+    return Row(
+        tenant=caller.tenant,
+        id=request.object_id,
+        instance=answer.instance,
+        version=blobs.Header.of(blob).version,
+        blob=blob,
+        label=label,
+        request_tag=request.tag,
+        reply=answer.reply,
+    )
+
+
+def _delivery(request: SealedRequest, row: Row) -> Delivery:
+    """The reply to the request that made `row` what it is."""
+    if request.operation.creates:
+        return Delivery(reply=row.reply, blob=row.blob)
+    if request.operation is Operation.RESTORE:
+        return Delivery(reply=row.reply)
+    return Delivery(reply=row.reply, version=row.version, tail=row.blob[-blobs.TAIL_SIZE :])

@@ -1,0 +1,155 @@
+"""The life of one card in the pool: checked, served, quarantined, and checked again."""
+
+import asyncio
+import logging
+from typing import Protocol
+
+from cardhive.controller import work
+from cardhive.controller.scheduler import Assignment, Job, Work
+from cardhive.controller.tickets import Ticket
+from cardhive.protocol.card import Card, CardError, Identity
+from cardhive.protocol.codes import Instruction, Operation, Status
+from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.link import CardLink, LinkError
+from cardhive.protocol.messages import CardInfo, CardState
+
+_log = logging.getLogger(__name__)
+
+_TURN_SECONDS = 10
+# A card can take a minute over an RSA key, if it is unlucky with its primes.
+_SLOW_TURN_SECONDS = 120
+_IDLE_CHECK_SECONDS = 2
+_FIRST_PAUSE_SECONDS = 0.1
+_MAX_PAUSE_SECONDS = 2.0
+# After any other status the card is in doubt, not the request.
+_REFUSALS = frozenset(Status) - {Status.FAULT, Status.WRONG_STATE, Status.UNKNOWN_CLASS}
+
+
+class Dispatcher(Protocol):
+    """The pool, as a worker sees it."""
+
+    def standing_of(self, identity: Identity) -> CardState: ...
+
+    def enter(self, worker: "Worker", slots: int) -> None: ...
+
+    def reserve(self, worker: "Worker") -> None: ...
+
+    def finish(self, worker: "Worker", *, context_warm: bool, key_warm: bool) -> None: ...
+
+    def leave(self, worker: "Worker", unfinished: list[Job[Ticket]], *, faulted: bool) -> None: ...
+
+
+class Worker:
+    def __init__(self, link: CardLink, pool: Dispatcher) -> None:
+        self.card = Card(link)
+        self.identity: Identity | None = None
+        self.state: CardState = "starting"
+        self.checked = asyncio.Event()
+        """Set once the card has had its first check, whatever came of it."""
+        self._pool = pool
+        self._error: str | None = None
+        self._turn: Assignment[Ticket] | None = None
+        self._wake = asyncio.Event()
+
+    @property
+    def info(self) -> CardInfo:
+        return CardInfo(
+            id=self.identity.keys.id if self.identity else None,
+            state=self.state,
+            reader=self.card.link.name,
+            slots=self.identity.slots if self.identity else 0,
+            error=self._error,
+        )
+
+    def assign(self, turn: Assignment[Ticket]) -> None:
+        self._turn = turn
+        self._wake.set()
+
+    async def run(self) -> None:
+        pause = _FIRST_PAUSE_SECONDS
+        try:
+            while True:
+                try:
+                    if await self._check():
+                        pause = _FIRST_PAUSE_SECONDS
+                        await self._serve()
+                except Exception as error:
+                    self._quarantine(error)
+                self.checked.set()
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+        finally:
+            await self.card.link.close()
+
+    async def _check(self) -> bool:
+        async with asyncio.timeout(_TURN_SECONDS):
+            self.identity = await self.card.connect()
+            standing = self._pool.standing_of(self.identity)
+            if standing == "ready":
+                await self.card.command(Instruction.SELF_TEST)
+                self._pool.enter(self, self.identity.slots)
+        if standing != self.state:
+            _log.info("%s is %s", self.card.link.name, standing)
+        self.state, self._error = standing, None
+        self.checked.set()
+        return standing == "ready"
+
+    def _quarantine(self, error: Exception) -> None:
+        cause = str(error)
+        if isinstance(error, TimeoutError):
+            cause = "the card does not answer"
+        elif not isinstance(error, CardhiveError):
+            cause = f"unexpected {type(error).__name__}"
+            _log.exception("a fault in the controller while it used %s", self.card.link.name)
+        if self.state != "quarantined":
+            _log.warning("%s is quarantined: %s", self.card.link.name, cause)
+        self.state, self._error = "quarantined", cause
+        turn, self._turn = self._turn, None
+        faulted = not isinstance(error, LinkError)
+        self._pool.leave(self, turn.jobs if turn else [], faulted=faulted)
+
+    async def _serve(self) -> None:
+        while True:
+            turn = await self._next_turn()
+            slow = any(job.work is Work.SLOW for job in turn.jobs)
+            async with asyncio.timeout(_SLOW_TURN_SECONDS if slow else _TURN_SECONDS):
+                context_warm, key_warm = await self._take(turn)
+            self._turn = None
+            self._pool.finish(self, context_warm=context_warm, key_warm=key_warm)
+
+    async def _next_turn(self) -> Assignment[Ticket]:
+        while self._turn is None:
+            self._wake.clear()
+            try:
+                async with asyncio.timeout(_IDLE_CHECK_SECONDS):
+                    await self._wake.wait()
+            except TimeoutError:
+                self._pool.reserve(self)
+        return self._turn
+
+    async def _take(self, turn: Assignment[Ticket]) -> tuple[bool, bool]:
+        """Returns whether the slot and the key are still as the scheduler believes."""
+        tickets = [job.payload for job in turn.jobs]
+        if not tickets:
+            if await self.card.identify() != self.identity:
+                raise LinkError("another card has taken its place")
+            return True, True
+        if not isinstance(command := tickets[0].work, work.CardRequest):
+            try:
+                tickets[0].succeed(await command(self.card))
+            except CardError as error:
+                if error.status not in _REFUSALS:
+                    raise
+                tickets[0].fail(error)
+            return True, True
+
+        batch = [ticket.work for ticket in tickets if isinstance(ticket.work, work.CardRequest)]
+        answers = await work.execute(
+            self.card, batch, turn.slot, context_warm=turn.context_warm, key_warm=turn.key_warm
+        )
+        if Status.FAULT in answers:
+            raise CardError(Status.FAULT)
+        for ticket, answer in zip(tickets, answers, strict=True):
+            ticket.succeed(answer)
+        key_changed = command.request.operation is Operation.GENERATE_KEY
+        return Status.BAD_CONTEXT not in answers, not (key_changed or Status.KEY_COLD in answers)
