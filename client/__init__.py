@@ -1,1 +1,36 @@
-"""The SDK."""
+"""The SDK: verify one-time passwords and sign digests in a hive.
+
+The names below are cardhive's whole public Python interface. docs/sdk.md shows them in use.
+"""
+
+from cardhive.client._blocking import BlockingClient
+from cardhive.client._client import Client
+from cardhive.client._types import Enrolment, Key, Page, Token, Verdict
+from cardhive.protocol.errors import (
+    CardhiveError,
+    ConflictError,
+    ForbiddenError,
+    IntegrityError,
+    InvalidInputError,
+    NotFoundError,
+    OverloadedError,
+    UnavailableError,
+)
+
+__all__ = [
+    "BlockingClient",
+    "CardhiveError",
+    "Client",
+    "ConflictError",
+    "Enrolment",
+    "ForbiddenError",
+    "IntegrityError",
+    "InvalidInputError",
+    "Key",
+    "NotFoundError",
+    "OverloadedError",
+    "Page",
+    "Token",
+    "UnavailableError",
+    "Verdict",
+]

@@ -1,0 +1,87 @@
+"""The admin's and the recovery key's files, which belong offline, and what those keys sign."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from cardhive.client._tenant import NameKey
+from cardhive.host.files import private_directory, read_file, write_private
+from cardhive.host.keys import from_pem, to_pem
+from cardhive.protocol import crypto
+from cardhive.protocol.codes import HostPurpose, Purpose
+from cardhive.protocol.documents import Document, Hex, parse
+from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.tenancy import Order, Succession, TenantRecord
+
+Role = Literal["admin", "recovery"]
+
+_MAX_FILE_BYTES = 64 * 1024
+
+
+class _KeyFile(Document):
+    """Either file is enough to set the tenant up again on a new host."""
+
+    format: Literal["cardhive-authority-1"] = "cardhive-authority-1"
+    role: Role
+    fingerprint: Hex
+    record: Hex
+    name_key: NameKey
+    epoch: int = Field(ge=0, le=255)
+    succession: Hex | None
+    """The recovery key's signature on this admin key, after epoch 0."""
+    private_key_pem: str = Field(repr=False)
+
+
+@dataclass(frozen=True)
+class Authority:
+    role: Role
+    fingerprint: bytes
+    record: TenantRecord
+    name_key: bytes = field(repr=False)
+    key: crypto.PrivateKey = field(repr=False)
+    epoch: int = 0
+    succession: bytes | None = None
+
+    @classmethod
+    def found(cls, fingerprint: bytes) -> tuple[Self, Self]:
+        """The admin and the recovery authority of a new tenant."""
+        admin, recovery, name_key = crypto.new_key(), crypto.new_key(), os.urandom(32)
+        record = TenantRecord(crypto.point_of(admin), crypto.point_of(recovery))
+        return (
+            cls("admin", fingerprint, record, name_key, admin),
+            cls("recovery", fingerprint, record, name_key, recovery),
+        )
+
+    @classmethod
+    def read(cls, path: Path, role: Role, passphrase: bytes | None = None) -> Self:
+        file = parse(_KeyFile, read_file(path, limit=_MAX_FILE_BYTES), str(path))
+        if file.role != role:
+            raise InvalidInputError(
+                f"{path} holds the {file.role} key, and this needs the {role} key"
+            )
+        key = from_pem(file.private_key_pem.encode(), str(path), passphrase)
+        record = TenantRecord.decode(file.record)
+        return cls(role, file.fingerprint, record, file.name_key, key, file.epoch, file.succession)
+
+    def write(self, path: Path, passphrase: bytes | None = None) -> None:
+        file = _KeyFile(
+            role=self.role,
+            fingerprint=self.fingerprint,
+            record=self.record.encode(),
+            name_key=self.name_key,
+            epoch=self.epoch,
+            succession=self.succession,
+            private_key_pem=to_pem(self.key, passphrase).decode(),
+        )
+        private_directory(path.parent)
+        write_private(path, file.to_file(), replace=False)
+
+    def order(self, purpose: Purpose | HostPurpose, generation: int, arguments: bytes) -> Order:
+        succession = None
+        if self.succession:
+            succession = Succession(crypto.point_of(self.key), self.succession)
+        order = Order(purpose, self.record, generation, arguments, succession)
+        return order.signed(self.key, self.fingerprint)

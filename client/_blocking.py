@@ -1,0 +1,77 @@
+"""The SDK for code without an event loop."""
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from cardhive.client._client import Client
+from cardhive.client._tenant import DEFAULT_CONTEXT
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _blocking(
+    method: Callable[Concatenate[Client, _Arguments], Coroutine[Any, Any, _Result]],
+) -> Callable[Concatenate["BlockingClient", _Arguments], _Result]:
+    @functools.wraps(method)
+    def call(
+        self: "BlockingClient", /, *arguments: _Arguments.args, **keywords: _Arguments.kwargs
+    ) -> _Result:
+        if self._loop is None:
+            raise RuntimeError("use the client inside a `with` block")
+        work = method(self._client, *arguments, **keywords)
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    return call
+
+
+class BlockingClient:
+    """`Client`'s methods, run on a loop of its own. Use it with `with`, from any thread."""
+
+    def __init__(self, tenant: str | os.PathLike[str], *, context: str = DEFAULT_CONTEXT) -> None:
+        self._client = Client(tenant, context=context)
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def __enter__(self) -> Self:
+        if self._loop:
+            raise RuntimeError("this client is open already")
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="cardhive", daemon=True)
+        self._thread.start()
+        try:
+            self._open()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        if (loop := self._loop) is None:
+            return
+        try:
+            self._close()
+        finally:
+            self._loop = None
+            loop.call_soon_threadsafe(loop.stop)
+            self._thread.join()
+            loop.close()
+
+    _open = _blocking(Client.__aenter__)
+    _close = _blocking(Client.__aexit__)
+
+    enrol_token = _blocking(Client.enrol_token)
+    verify = _blocking(Client.verify)
+    resync = _blocking(Client.resync)
+    unlock = _blocking(Client.unlock)
+    get_token = _blocking(Client.get_token)
+    list_tokens = _blocking(Client.list_tokens)
+    delete_token = _blocking(Client.delete_token)
+    generate_key = _blocking(Client.generate_key)
+    sign = _blocking(Client.sign)
+    get_key = _blocking(Client.get_key)
+    list_keys = _blocking(Client.list_keys)
+    delete_key = _blocking(Client.delete_key)

@@ -1,0 +1,172 @@
+"""The SDK's front: it checks arguments, and hands the work to tokens and keys."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Self
+
+from cardhive.client import _input
+from cardhive.client._connection import Connection, connect
+from cardhive.client._keys import Keys, key_of
+from cardhive.client._names import Label
+from cardhive.client._objects import Objects
+from cardhive.client._tenant import DEFAULT_CONTEXT
+from cardhive.client._tokens import Tokens, token_of
+from cardhive.client._types import (
+    Enrolment,
+    Key,
+    KeyType,
+    KeyUsage,
+    Page,
+    SignatureHash,
+    SignatureScheme,
+    Token,
+    TokenHash,
+    TokenType,
+    Verdict,
+)
+from cardhive.protocol.codes import Hash, ObjectType, Usage
+from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
+
+_DEFAULT_WINDOW = {"hotp": 10, "totp": 1}
+_DEFAULT_PERIOD = 30
+_MAX_PERIOD = 86_400
+_MAX_WINDOW = 100
+_MAX_FAILURE_LIMIT = 100
+
+
+class Client:
+    """One context of one tenant. Use it with `async with`, from any number of tasks.
+
+    A refused code is a `Verdict`. Every exception means that the outcome is unknown, or that
+    nothing was tried: never let a login through on one.
+    """
+
+    def __init__(self, tenant: str | os.PathLike[str], *, context: str = DEFAULT_CONTEXT) -> None:
+        """`tenant` is the folder that `cardhive tenant create` made."""
+        self._directory = Path(tenant)
+        self._context = context
+        self._stack = AsyncExitStack()
+        self._open: Connection | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._open:
+            raise RuntimeError("this client is open already")
+        self._open = await self._stack.enter_async_context(connect(self._directory, self._context))
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        self._open = None
+        await self._stack.aclose()
+
+    @property
+    def _connection(self) -> Connection:
+        if self._open is None:
+            raise RuntimeError("use the client inside a `with` block")
+        return self._open
+
+    @property
+    def _objects(self) -> Objects:
+        return self._connection.objects
+
+    async def enrol_token(
+        self,
+        id: str,
+        type: TokenType = "totp",
+        *,
+        secret: bytes | str | None = None,
+        algorithm: TokenHash = "sha1",
+        digits: int = 6,
+        counter: int = 0,
+        period: int | None = None,
+        window: int | None = None,
+        backoff_after: int = 5,
+        lock_after: int = 20,
+        user: str | None = None,
+        pin: str | None = None,
+        issuer: str | None = None,
+    ) -> Enrolment:
+        """Import a secret (bytes, or base32 text), or have a card make one.
+
+        `window` is how far HOTP looks ahead (10), or TOTP each way (1). `backoff_after` and
+        `lock_after` count failures in a row, and 0 switches either off.
+        """
+        object_type = ObjectType[_input.choice("type", type, TokenType)]
+        if type == "totp":
+            period = _DEFAULT_PERIOD if period is None else period
+            _input.number("period", period, 1, _MAX_PERIOD)
+        elif period is not None:
+            raise InvalidInputError("only a TOTP token has a period")
+        window = _DEFAULT_WINDOW[type] if window is None else window
+        policy = Policy(
+            Hash[_input.choice("algorithm", algorithm, TokenHash)],
+            _input.number("digits", digits, 6, 8),
+            _input.number("window", window, 0, _MAX_WINDOW),
+            _input.number("backoff_after", backoff_after, 0, _MAX_FAILURE_LIMIT),
+            _input.number("lock_after", lock_after, 0, _MAX_FAILURE_LIMIT),
+        )
+        user = None if user is None else _input.text("user", user)
+        return await Tokens(self._objects).enrol(
+            Label(kind="token", id=_input.text("an id", id), user=user, period=period),
+            Creation(object_type, policy.encode()),
+            None if secret is None else _input.secret_bytes(secret),
+            _input.number("counter", counter, 0, COUNTER_LIMIT - 1),
+            None if pin is None else _input.text("a PIN", pin),
+            self._connection.tenant.name if issuer is None else _input.text("issuer", issuer),
+        )
+
+    async def verify(
+        self, id: str, code: str, *, pin: str | None = None, at: int | None = None
+    ) -> Verdict:
+        """A code is accepted once, and closes the earlier ones. `at` stands in for Unix time."""
+        return await Tokens(self._objects).verify(id, code, pin, at)
+
+    async def resync(self, id: str, codes: Sequence[str], *, at: int | None = None) -> Verdict:
+        """Find a token again by two codes in a row, within 1,000 steps."""
+        return await Tokens(self._objects).resync(id, codes, at)
+
+    async def unlock(self, id: str) -> None:
+        """Clear a token's failures, with its back-off and its lock."""
+        await Tokens(self._objects).unlock(id)
+
+    async def get_token(self, id: str) -> Token:
+        return token_of(await self._objects.get("token", id))
+
+    async def list_tokens(self, *, after: str | None = None, limit: int = 100) -> Page[Token]:
+        """In order of id."""
+        return await self._objects.page("token", after, limit, token_of)
+
+    async def delete_token(self, id: str) -> None:
+        await self._objects.delete("token", id)
+
+    async def generate_key(
+        self, id: str, type: KeyType = "rsa2048", *, usage: KeyUsage = "sign"
+    ) -> Key:
+        """Have a card make a key. Its private half never exists outside cards."""
+        object_type = ObjectType[_input.choice("type", type, KeyType)]
+        terms = bytes([Usage[_input.choice("usage", usage, KeyUsage)], 0, 0, 0])
+        label = Label(kind="key", id=_input.text("an id", id))
+        return await Keys(self._objects).generate(label, Creation(object_type, terms))
+
+    async def sign(
+        self,
+        id: str,
+        digest: bytes,
+        *,
+        scheme: SignatureScheme = "pkcs1",
+        hash: SignatureHash = "sha256",
+    ) -> bytes:
+        """Sign a digest that the caller computed with `hash`."""
+        return await Keys(self._objects).sign(id, digest, scheme, hash)
+
+    async def get_key(self, id: str) -> Key:
+        return key_of(await self._objects.get("key", id))
+
+    async def list_keys(self, *, after: str | None = None, limit: int = 100) -> Page[Key]:
+        """In order of id."""
+        return await self._objects.page("key", after, limit, key_of)
+
+    async def delete_key(self, id: str) -> None:
+        await self._objects.delete("key", id)

@@ -1,0 +1,63 @@
+"""Checks on what callers pass in. No message repeats a value, which may be a secret."""
+
+import base64
+from typing import Any, get_args
+
+from cardhive.protocol.errors import InvalidInputError
+
+MAX_TEXT_LENGTH = 255
+MAX_SECRET_BYTES = 1024
+
+
+def text(name: str, value: str) -> str:
+    if not isinstance(value, str) or not 1 <= len(value) <= MAX_TEXT_LENGTH:
+        raise InvalidInputError(f"{name} must be text of 1 to {MAX_TEXT_LENGTH} characters")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise InvalidInputError(f"{name} is not valid Unicode") from None
+    return value
+
+
+def number(name: str, value: int, lowest: int, highest: int) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or not lowest <= value <= highest:
+        raise InvalidInputError(f"{name} must be a whole number from {lowest} to {highest}")
+    return value
+
+
+def choice(name: str, value: str, literal: Any) -> str:
+    """The value as the protocol's enums spell it."""
+    if value not in get_args(literal):
+        raise InvalidInputError(f"{name} must be one of: {', '.join(get_args(literal))}")
+    return value.upper()
+
+
+def digits_of(code: str, digits: int) -> str | None:
+    """The code without its spaces, or None if no token with this many digits could show it."""
+    if not isinstance(code, str):
+        raise InvalidInputError("a code must be a string, since its leading zeros count")
+    code = "".join(code.split())
+    return code if len(code) == digits and code.isascii() and code.isdigit() else None
+
+
+def secret_bytes(secret: bytes | str) -> bytes:
+    """Text is base32, in any case, grouped by spaces or hyphens, with or without padding."""
+    if isinstance(secret, str):
+        letters = "".join(secret.split()).replace("-", "").replace("%3D", "=").rstrip("=")
+        try:
+            secret = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)
+        except ValueError:
+            raise InvalidInputError(
+                "the secret is not base32: it takes the letters A to Z and the digits 2 to 7, "
+                "and must not be cut short"
+            ) from None
+    if not isinstance(secret, bytes) or not 1 <= len(secret) <= MAX_SECRET_BYTES:
+        raise InvalidInputError(f"a secret has 1 to {MAX_SECRET_BYTES} bytes")
+    return secret
+
+
+def secret_from_hex(secret: str) -> bytes:
+    try:
+        return bytes.fromhex("".join(secret.split()))
+    except ValueError:
+        raise InvalidInputError("the secret is not an even number of hex digits") from None

@@ -1,0 +1,56 @@
+"""Object ids and labels, which keep names and users from the controller."""
+
+import hmac
+import os
+from typing import Literal
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from cardhive.protocol import crypto
+from cardhive.protocol.codes import HostPurpose, Size
+from cardhive.protocol.documents import Document, parse
+from cardhive.protocol.errors import IntegrityError
+
+Kind = Literal["token", "key"]
+
+_LABEL_FORMAT = b"\x01"
+_NONCE_SIZE = 12
+_PADDING = 128
+
+
+class Label(Document):
+    """What a tenant knows of an object and cards do not. It serves to rebuild a witness."""
+
+    kind: Kind
+    id: str
+    user: str | None = None
+    period: int | None = None
+
+
+class Names:
+    def __init__(self, name_key: bytes) -> None:
+        self._key = name_key
+        self._cipher = AESGCM(self.digest(HostPurpose.OBJECT_LABEL, b""))
+
+    def digest(self, purpose: HostPurpose, data: bytes) -> bytes:
+        return hmac.digest(self._key, crypto.label(purpose) + data, "sha256")
+
+    def object_id(self, kind: Kind, name: str) -> bytes:
+        return self.digest(HostPurpose.OBJECT_ID, f"{kind}:{name}".encode())[: Size.OBJECT]
+
+    def seal(self, label: Label) -> bytes:
+        text = label.to_line()
+        nonce = os.urandom(_NONCE_SIZE)
+        padded = text + b" " * (-len(text) % _PADDING)
+        return _LABEL_FORMAT + nonce + self._cipher.encrypt(nonce, padded, _LABEL_FORMAT)
+
+    def open(self, sealed: bytes, object_id: bytes) -> Label:
+        form, nonce, text = sealed[:1], sealed[1 : 1 + _NONCE_SIZE], sealed[1 + _NONCE_SIZE :]
+        try:
+            label = parse(Label, self._cipher.decrypt(nonce, text, form), "an object's label")
+        except (InvalidTag, ValueError):
+            raise IntegrityError("an object's label is damaged") from None
+        if self.object_id(label.kind, label.id) != object_id:
+            raise IntegrityError("an object has another object's label")
+        return label

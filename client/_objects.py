@@ -1,0 +1,173 @@
+"""What tokens and keys have in common: being made, used, restored and deleted."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from cardhive.client import _input
+from cardhive.client._names import Kind, Label, Names
+from cardhive.client._session import MissingAtControllerError, Reply, Request, Session
+from cardhive.client._turns import Turns
+from cardhive.client._types import Page
+from cardhive.client._witness import Entry, Witness, unknown
+from cardhive.protocol.blob import TAIL_SIZE
+from cardhive.protocol.codes import Operation, Right, Size
+from cardhive.protocol.errors import ConflictError, IntegrityError, NotFoundError
+from cardhive.protocol.messages import MAX_PAGE, StoredObject
+from cardhive.protocol.payloads import Creation, Description
+
+_Item = TypeVar("_Item")
+
+
+def clock() -> int:
+    return int(time.time())
+
+
+def with_copy(entry: Entry, reply: Reply) -> Entry:
+    """Keep the token's newest blob, for a controller that may one day be restored from backup."""
+    delivery = reply.delivery
+    if len(delivery.tail) != TAIL_SIZE:
+        return entry
+    return replace(entry, version=delivery.version, tail=delivery.tail)
+
+
+class Objects:
+    def __init__(self, session: Session, witness: Witness, turns: Turns, names: Names) -> None:
+        self.session = session
+        self.witness = witness
+        self.names = names
+        self.turns = turns
+
+    def id_of(self, kind: Kind, name: str) -> bytes:
+        return self.names.object_id(kind, _input.text("an id", name))
+
+    async def get(self, kind: Kind, name: str) -> Entry:
+        entry = await self.witness.find(self.id_of(kind, name))
+        if entry is None or entry.deleting:
+            raise unknown(kind)
+        return entry
+
+    @asynccontextmanager
+    async def hold(self, kind: Kind, name: str) -> AsyncIterator[Entry]:
+        async with self.turns.take(self.id_of(kind, name)):
+            yield await self.get(kind, name)
+
+    async def page(
+        self, kind: Kind, after: str | None, limit: int, view: Callable[[Entry], _Item]
+    ) -> Page[_Item]:
+        _input.number("limit", limit, 1, MAX_PAGE)
+        start = _input.text("after", after) if after else ""
+        entries = await self.witness.page(kind, start, limit + 1)
+        following = entries[limit - 1].id if len(entries) > limit else None
+        return Page(items=[view(entry) for entry in entries[:limit]], next=following)
+
+    async def create(
+        self,
+        operation: Operation,
+        label: Label,
+        creation: Creation,
+        details: bytes,
+        complete: Callable[[Entry, bytes], Entry],
+    ) -> tuple[Entry, Reply]:
+        """`complete` adds to the entry what follows the instance in the card's reply."""
+        object_id = self.id_of(label.kind, label.id)
+        sealed_label = self.names.seal(label)
+        payload = creation.encode() + details
+        request = Request(operation, object_id, None, clock(), payload, label=sealed_label)
+        async with self.turns.take(object_id):
+            known = await self.witness.find(object_id)
+            if known and not known.deleting:
+                raise ConflictError(f"a {label.kind} with this id exists already")
+            await self.witness.expect(object_id, sealed_label)
+            try:
+                reply = await self.session.send(request)
+            except ConflictError:
+                await self._clear_away(object_id)
+                reply = await self.session.send(request)
+            result = reply.require_ok()
+            entry = Entry(
+                object_id=object_id,
+                instance=result[: Size.INSTANCE],
+                generation=reply.exchange.channel.generation,
+                label=sealed_label,
+                blob=reply.delivery.blob,
+                **vars(creation),
+                **vars(label),
+            )
+            entry = complete(entry, result[Size.INSTANCE :])
+            await self.witness.add(entry)
+        return entry, reply
+
+    async def _clear_away(self, object_id: bytes) -> None:
+        """Delete what the controller holds under an id, but only if the witness buried it."""
+        path = f"/v1/objects/{object_id.hex()}"
+        with suppress(NotFoundError, MissingAtControllerError):
+            stored = await self.session.authorised(
+                lambda context: self.session.remote.call(
+                    "GET", path, StoredObject, token=context.file.bearer_token
+                )
+            )
+            instance = (await self.inspect(object_id)).instance
+            if not await self.witness.is_buried(object_id, stored.label, instance):
+                raise ConflictError(
+                    "the controller holds an object with this id that the witness does not know"
+                )
+            deletion = Request(Operation.DELETE, object_id, instance, clock())
+            (await self.session.send(deletion)).require_ok()
+
+    async def inspect(self, object_id: bytes) -> Description:
+        """Ask a card about whatever the controller holds under this id."""
+        reply = await self.session.send(Request(Operation.DESCRIBE, object_id, None, clock()))
+        return Description.decode(reply.require_ok())
+
+    async def describe(self, entry: Entry) -> Description:
+        reply = await self.use(entry, Operation.DESCRIBE, clock())
+        description = Description.decode(reply.require_ok())
+        if description.instance != entry.instance:
+            raise IntegrityError("the controller showed the card another instance of this object")
+        return description
+
+    async def use(
+        self, entry: Entry, operation: Operation, now: int, payload: bytes = b""
+    ) -> Reply:
+        request = Request(operation, entry.object_id, entry.instance, now, payload, entry.version)
+        try:
+            return await self.session.send(request)
+        except MissingAtControllerError:
+            await self.restore(entry)
+        return await self.session.send(replace(request, version=0))
+
+    async def restore(self, entry: Entry) -> None:
+        """Give the controller our copy. It keeps its own if that is whole and no older."""
+        request = Request(
+            Operation.RESTORE, entry.object_id, entry.instance, clock(), label=entry.label
+        )
+        try:
+            reply = await self.session.send(replace(request, blob=entry.newest_blob))
+        except IntegrityError:
+            if not entry.tail:
+                raise
+            reply = await self.session.send(replace(request, blob=entry.blob))
+        reply.require_ok()
+
+    async def delete(self, kind: Kind, name: str) -> None:
+        """If the controller fails, the object stays refused, and another call finishes the job."""
+        self.session.require(Right.DELETE)
+        object_id = self.id_of(kind, name)
+        async with self.turns.take(object_id):
+            entry = await self.witness.find(object_id)
+            if entry is None:
+                raise unknown(kind)
+            await self.witness.bury(entry)
+            deletion = Request(Operation.DELETE, object_id, entry.instance, clock())
+            try:
+                (await self.session.send(deletion)).require_ok()
+            except MissingAtControllerError:
+                pass
+            except IntegrityError:
+                # A card deletes only what it can open, so a damaged blob is mended first.
+                await self.restore(entry)
+                (await self.session.send(deletion)).require_ok()
+            await self.witness.forget(object_id)

@@ -1,0 +1,158 @@
+"""One context in use: it seals requests, sends them, and believes only sealed replies."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from cardhive.client._remote import Remote
+from cardhive.client._tenant import ContextFile, TenantFolder
+from cardhive.protocol.channel import Channel, Exchange
+from cardhive.protocol.codes import Operation, Outcome, Right
+from cardhive.protocol.context import ContextAnswer, ContextTerms, decode_context_order
+from cardhive.protocol.errors import (
+    ForbiddenError,
+    IntegrityError,
+    InvalidInputError,
+    NotFoundError,
+    UnauthorizedError,
+)
+from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.messages import Delivery, IssuedContext, NewContext, Submission
+
+_Result = TypeVar("_Result")
+
+_RELOAD_SECONDS = 1.0
+_SLOW = (Operation.GENERATE_KEY, Operation.RESYNC)
+
+
+@dataclass(frozen=True)
+class Context:
+    file: ContextFile
+    terms: ContextTerms
+    channel: Channel
+
+    @classmethod
+    def of(cls, file: ContextFile, manifest: Manifest) -> Self:
+        order = decode_context_order(file.order)
+        ContextAnswer.verified(file.answer, order, manifest)
+        channel = Channel.keyed(order.record.id, order.generation, file.channel_key)
+        return cls(file, ContextTerms.of(order), channel)
+
+
+@dataclass(frozen=True)
+class Request:
+    operation: Operation
+    object_id: bytes
+    instance: bytes | None
+    """None for an object that is yet to be made, or whose instance is being asked for."""
+    now: int
+    payload: bytes = b""
+    version: int = 0
+    label: bytes = b""
+    blob: bytes = b""
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: Outcome
+    result: bytes
+    exchange: Exchange
+    delivery: Delivery
+    """What came with it, unsealed."""
+
+    def require_ok(self) -> bytes:
+        match self.outcome:
+            case Outcome.OK:
+                return self.result
+            case Outcome.FORBIDDEN:
+                raise ForbiddenError("this context lacks the right to do that")
+            case Outcome.NEWER_GENERATION:
+                raise ForbiddenError("this context is from before the object's generation")
+            case Outcome.EXPIRED:
+                raise ForbiddenError("the object has expired")
+            case _:
+                cause = self.outcome.name.lower().replace("_", " ")
+                raise InvalidInputError(f"the card refused the request: {cause}")
+
+
+class Session:
+    def __init__(
+        self, remote: Remote, manifest: Manifest, folder: TenantFolder, name: str, context: Context
+    ) -> None:
+        self.remote = remote
+        self.manifest = manifest
+        self.context = context
+        self._folder = folder
+        self._name = name
+        self._loaded_at = time.monotonic()
+
+    def require(self, right: Right) -> None:
+        """The card checks this too. Checking first keeps the witness from changing in vain."""
+        if right not in self.context.terms.rights:
+            raise ForbiddenError(f"this context lacks the {str(right.name).lower()} right")
+
+    async def send(self, request: Request) -> Reply:
+        return await self.authorised(lambda context: self._send(context, request))
+
+    async def authorised(self, call: Callable[[Context], Awaitable[_Result]]) -> _Result:
+        """Run `call` with the newest context, and give that back to a controller that lost it."""
+        # Only asking when the controller refuses would let it keep us on a stolen context.
+        if time.monotonic() - self._loaded_at > _RELOAD_SECONDS:
+            await self._reload()
+        used = self.context
+        try:
+            return await call(used)
+        except UnauthorizedError:
+            await self._reload()
+        try:
+            if self.context is used:
+                lost = NewContext(order=used.file.order, answer=used.file.answer)
+                await self.remote.call("POST", "/v1/contexts", IssuedContext, lost)
+            return await call(self.context)
+        except (UnauthorizedError, ForbiddenError) as error:
+            raise ForbiddenError(f"the controller refuses this context: {error}") from None
+
+    async def _reload(self) -> None:
+        self._loaded_at = time.monotonic()
+        file = await asyncio.to_thread(self._folder.read_context, self._name)
+        if file != self.context.file:
+            self.context = Context.of(file, self.manifest)
+
+    async def _send(self, context: Context, request: Request) -> Reply:
+        operation = request.operation
+        exchange = Exchange(
+            context.channel,
+            operation,
+            request.object_id,
+            None if operation is Operation.DESCRIBE else request.instance,
+            request.now,
+            request.payload,
+            import_key=self.manifest.import_key if operation is Operation.CREATE_TOKEN else None,
+        )
+        submission = Submission(
+            request=exchange.request.encoded,
+            instance=request.instance,
+            version=request.version,
+            label=request.label,
+            blob=request.blob,
+        )
+        token, slow = context.file.bearer_token, operation in _SLOW
+        try:
+            delivery = await self.remote.call(
+                "POST", "/v1/requests", Delivery, submission, token=token, slow=slow
+            )
+        except NotFoundError:
+            raise MissingAtControllerError(
+                "the controller does not have this object, although the witness does"
+            ) from None
+        except InvalidInputError as error:
+            # The caller's input was checked before, so this is not the caller's fault.
+            raise IntegrityError(f"the controller refused a sealed request: {error}") from None
+        outcome, result = exchange.open(delivery.reply)
+        return Reply(outcome, result, exchange, delivery)
+
+
+class MissingAtControllerError(IntegrityError):
+    """The controller's word is unsealed, so it never means that there is no such object."""

@@ -1,0 +1,67 @@
+"""What the SDK returns."""
+
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+TokenType = Literal["hotp", "totp"]
+TokenHash = Literal["sha1", "sha256", "sha512"]
+KeyType = Literal["rsa2048"]
+KeyUsage = Literal["sign"]
+SignatureScheme = Literal["pkcs1"]
+SignatureHash = Literal["sha256", "sha384", "sha512"]
+Reason = Literal["wrong_code", "malformed_code", "replayed", "backoff", "locked"]
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    id: str
+    type: TokenType
+    algorithm: TokenHash
+    digits: int
+    period: int | None
+    """Seconds in a time step. HOTP has none."""
+    window: int
+    backoff_after: int
+    lock_after: int
+    user: str | None
+    has_pin: bool
+    counter: int
+    """The lowest counter, or time step, that can still be accepted."""
+    failures: int
+    locked: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Enrolment:
+    token: Token
+    otpauth: str | None = field(repr=False)
+    """For an authenticator app, if a card made the secret. It cannot be had a second time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    accepted: bool
+    reason: Reason | None = None
+    retry_after: int | None = None
+    """Seconds until a back-off ends."""
+
+    def __bool__(self) -> bool:
+        """So that `if client.verify(...)` means what it says."""
+        return self.accepted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    id: str
+    type: KeyType
+    usage: KeyUsage
+    public_key_pem: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Generic[_Item]):
+    items: list[_Item]
+    next: str | None
+    """Pass this as `after` to get the next page. None on the last one."""

@@ -1,0 +1,203 @@
+"""The tenant's own memory of each object, which a controller cannot roll back."""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from cardhive.client._names import Kind
+from cardhive.host.database import Database
+from cardhive.protocol import blob as blobs
+from cardhive.protocol.errors import NotFoundError
+
+_Result = TypeVar("_Result")
+
+_APPLICATION_ID = int.from_bytes(b"chWi")
+_MIGRATIONS = [
+    """
+    CREATE TABLE objects (
+        object_id BLOB PRIMARY KEY,
+        kind TEXT NOT NULL,
+        id TEXT NOT NULL,
+        instance BLOB NOT NULL,
+        type INTEGER NOT NULL,
+        flags INTEGER NOT NULL,
+        generation INTEGER NOT NULL,
+        expiry INTEGER NOT NULL,
+        terms BLOB NOT NULL,
+        label BLOB NOT NULL,
+        blob BLOB NOT NULL,
+        user TEXT,
+        period INTEGER,
+        public_key TEXT,
+        version INTEGER NOT NULL,
+        tail BLOB NOT NULL,
+        used_code BLOB NOT NULL,
+        failures INTEGER NOT NULL,
+        unsettled INTEGER NOT NULL,
+        not_before INTEGER NOT NULL,
+        deleting INTEGER NOT NULL,
+        next_counter TEXT NOT NULL,
+        UNIQUE (kind, id)
+    );
+    CREATE INDEX objects_by_expiry ON objects (expiry) WHERE expiry > 0;
+    CREATE TABLE tombstones (
+        object_id BLOB NOT NULL,
+        label BLOB NOT NULL,
+        instance BLOB,
+        PRIMARY KEY (object_id, label)
+    ) WITHOUT ROWID;
+    """
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    object_id: bytes
+    kind: Kind
+    id: str
+    instance: bytes
+    type: int
+    flags: int
+    generation: int
+    expiry: int
+    terms: bytes
+    label: bytes
+    blob: bytes
+    """As it was made. Later copies come unsealed, so they never overwrite this one."""
+    user: str | None = None
+    period: int | None = None
+    public_key: str | None = None
+    version: int = 0
+    tail: bytes = b""
+    """With the version, this turns `blob` into the newest copy seen."""
+    used_code: bytes = b""
+    failures: int = 0
+    unsettled: int = 0
+    """Guesses since the last acceptance that no card called right or wrong."""
+    not_before: int = 0
+    deleting: bool = False
+    next_counter: int = 0
+
+    @property
+    def newest_blob(self) -> bytes:
+        return blobs.updated(self.blob, self.version, self.tail) if self.tail else self.blob
+
+
+_NAMES = [column.name for column in fields(Entry)]
+_SELECT = f"SELECT {', '.join(_NAMES)} FROM objects"
+_PUT = f"REPLACE INTO objects ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
+_UPDATE = """
+    UPDATE objects SET version = ?, tail = ?, used_code = ?, failures = ?, unsettled = ?,
+        not_before = ?, deleting = ?, next_counter = ? WHERE object_id = ?
+"""
+_CHANGING = _NAMES.index("version")
+_BURY = "REPLACE INTO tombstones VALUES (?, ?, ?)"
+
+
+def _entry(row: tuple[Any, ...]) -> Entry:
+    values = dict(zip(_NAMES, row, strict=True))
+    values.update(deleting=bool(values["deleting"]), next_counter=int(values["next_counter"]))
+    return Entry(**values)
+
+
+def _row(entry: Entry) -> list[Any]:
+    """The counter is text, because it may pass 63 bits."""
+    *values, next_counter = vars(entry).values()
+    return [*values, str(next_counter)]
+
+
+def _find(connection: sqlite3.Connection, object_id: bytes) -> Entry | None:
+    row = connection.execute(f"{_SELECT} WHERE object_id = ?", [object_id]).fetchone()
+    return _entry(row) if row else None
+
+
+def unknown(kind: Kind) -> NotFoundError:
+    return NotFoundError(f"there is no {kind} with this id")
+
+
+class Witness:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @classmethod
+    async def open(cls, path: Path, *, create: bool = False) -> Self:
+        """A lost witness is an error: an empty one would forget which codes are spent."""
+        return cls(
+            await Database.open(path, _MIGRATIONS, application_id=_APPLICATION_ID, create=create)
+        )
+
+    async def close(self) -> None:
+        await self._database.close()
+
+    async def find(self, object_id: bytes) -> Entry | None:
+        return await self._database.read(lambda connection: _find(connection, object_id))
+
+    async def page(self, kind: Kind, after: str, limit: int) -> list[Entry]:
+        query = f"{_SELECT} WHERE kind = ? AND id > ? AND NOT deleting ORDER BY id LIMIT ?"
+        return await self._select(query, kind, after, limit)
+
+    async def _select(self, query: str, *parameters: object) -> list[Entry]:
+        return await self._database.read(
+            lambda connection: [_entry(row) for row in connection.execute(query, parameters)]
+        )
+
+    async def expect(self, object_id: bytes, label: bytes) -> None:
+        """An object counts as dead until `add`, so one whose reply was lost can be cleared away."""
+        await self._database.write(
+            lambda connection: connection.execute(_BURY, [object_id, label, None]).rowcount
+        )
+
+    async def add(self, entry: Entry) -> None:
+        def add(connection: sqlite3.Connection) -> None:
+            connection.execute(
+                "DELETE FROM tombstones WHERE object_id = ? AND label = ?",
+                [entry.object_id, entry.label],
+            )
+            connection.execute(_PUT, _row(entry))
+
+        await self._database.write(add)
+
+    async def change(
+        self, seen: Entry, rule: Callable[[Entry], tuple[Entry, _Result]]
+    ) -> tuple[Entry, _Result]:
+        """Apply `rule` to the entry as it is now, in one transaction."""
+
+        def change(connection: sqlite3.Connection) -> tuple[Entry, _Result]:
+            before = _find(connection, seen.object_id)
+            if before is None or before.deleting or before.instance != seen.instance:
+                raise unknown(seen.kind)
+            after, result = rule(before)
+            if after != before:
+                connection.execute(_UPDATE, [*_row(after)[_CHANGING:], after.object_id])
+            return after, result
+
+        return await self._database.write(change)
+
+    async def bury(self, entry: Entry) -> None:
+        """From here on the object is refused, whatever the controller does."""
+
+        def bury(connection: sqlite3.Connection) -> None:
+            connection.execute(_BURY, [entry.object_id, entry.label, entry.instance])
+            connection.execute(
+                "UPDATE objects SET deleting = 1 WHERE object_id = ? AND instance = ?",
+                [entry.object_id, entry.instance],
+            )
+
+        await self._database.write(bury)
+
+    async def forget(self, object_id: bytes) -> None:
+        """Drop a buried object's entry. Its tombstone stays for good."""
+        query = "DELETE FROM objects WHERE object_id = ? AND deleting"
+        await self._database.write(
+            lambda connection: connection.execute(query, [object_id]).rowcount
+        )
+
+    async def is_buried(self, object_id: bytes, label: bytes, instance: bytes | None) -> bool:
+        query = "SELECT 1 FROM tombstones WHERE object_id = ? AND (label = ? OR instance = ?)"
+        return await self._database.read(
+            lambda connection: bool(
+                connection.execute(query, [object_id, label, instance]).fetchone()
+            )
+        )
