@@ -1,6 +1,6 @@
-"""What the scheduler believes about each card, and which cards are idle."""
+"""What the scheduler believes about each card."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic
 
@@ -15,6 +15,7 @@ class Card(Generic[T]):
         self.turn: Assignment[T] | None = None
         self.turn_started = 0.0
         self.reservations = 0
+        self.accounts: dict[Hashable, None] = {}
         self._empty_slots = list(reversed(range(slots)))
         self._slots: OrderedDict[Warmth, int] = OrderedDict()  # The least recently used is first.
         self._key: Warmth | None = None
@@ -55,33 +56,3 @@ class Card(Generic[T]):
         else:
             _, self._slots[context] = self._slots.popitem(last=False)
         return self._slots[context]
-
-
-class IdleCards(Generic[T]):
-    """Idle cards, longest idle first, indexed by what they keep warm."""
-
-    def __init__(self) -> None:
-        self._all: OrderedDict[Card[T], None] = OrderedDict()
-        self._warm: defaultdict[Warmth, dict[Card[T], None]] = defaultdict(dict)
-
-    def __bool__(self) -> bool:
-        return bool(self._all)
-
-    def add(self, card: Card[T]) -> None:
-        self._all[card] = None
-        for warmth in card.warmths:
-            self._warm[warmth][card] = None
-
-    def remove(self, card: Card[T]) -> None:
-        del self._all[card]
-        for warmth in card.warmths:
-            del self._warm[warmth][card]
-            if not self._warm[warmth]:
-                del self._warm[warmth]
-
-    def take_for(self, job: Job[T]) -> Card[T]:
-        """A card with the job's key warm, else one with its context warm, else any."""
-        warm = (self._warm[warmth] for warmth in job.warmths if warmth in self._warm)
-        card = next(iter(next(warm, self._all)))
-        self.remove(card)
-        return card

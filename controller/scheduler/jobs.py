@@ -27,13 +27,18 @@ class Warmth(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Job(Generic[T]):
-    """One request for a card. `context` is None if it needs no slot; `key` names its RSA key."""
+    """One request for a card. `context` is None if it needs no slot; `key` names its RSA key.
+
+    With an `account`, it runs only on the cards that serve that account. The account is read at
+    `submit` and at each `retry`.
+    """
 
     tenant: Hashable
     context: Hashable | None
     work: Work
     payload: T = field(repr=False)
     key: Hashable | None = None
+    account: Hashable | None = None
     # Set by the scheduler, and kept for a retry. The serial orders jobs of the same instant.
     arrival: float = field(default=0.0, init=False)
     serial: int = field(default=0, init=False)
@@ -58,7 +63,7 @@ class Job(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class Assignment(Generic[T]):
-    """A card's next turn: jobs of one context, oldest first, or none for a reserved card.
+    """A card's next turn: jobs of one context and account, oldest first, or none if reserved.
 
     Unless `context_warm`, the context must be loaded into `slot`; likewise the key, unless
     `key_warm`. Without a context, `slot` is 0 and the card must leave its slots alone.

@@ -1,9 +1,10 @@
-"""The waiting jobs: one queue per tenant and kind of work, ranked by age."""
+"""The waiting jobs: one queue per tenant, account and kind of work, ranked by age."""
 
 import heapq
 from collections import OrderedDict, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import count, takewhile
+from operator import attrgetter
 from typing import Generic
 
 from cardhive.controller.scheduler.jobs import Job, T, Warmth, Work
@@ -29,9 +30,10 @@ class Line(Generic[T]):
 
 
 class Queue(Generic[T]):
-    """One tenant's jobs of one kind, also lined up by the context and the key that they need."""
+    """One tenant's jobs of one account and kind, also lined up by the context and key they need."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, account: Hashable, work: Work) -> None:
+        self.account = account
         self.work = work
         self.all: Line[T] = Line()
         self.needing: defaultdict[Warmth, Line[T]] = defaultdict(Line)
@@ -75,6 +77,9 @@ class Ranking(Generic[T]):
         self._current: dict[Queue[T], tuple[float, int, int, Queue[T]]] = {}
         self._tie_breakers = count()
 
+    def __iter__(self) -> Iterator[Queue[T]]:
+        return iter(self._current)
+
     def first(self) -> Queue[T] | None:
         while self._heap:
             entry = self._heap[0]
@@ -94,61 +99,93 @@ class Ranking(Generic[T]):
             self._heap = sorted(self._current.values())
 
 
-class Backlog(Generic[T]):
-    """Every waiting job. It keeps nothing for a tenant that has none."""
+class Lane(Generic[T]):
+    """The queues that may use the same cards: one account's, or all those without an account."""
 
     def __init__(self) -> None:
-        self._tenants: dict[Hashable, dict[Work, Queue[T]]] = {}
-        self._slow: Ranking[T] = Ranking()
-        self._others: Ranking[T] = Ranking()
+        self.slow: Ranking[T] = Ranking()
+        self.others: Ranking[T] = Ranking()
         self.size = 0
         self.slow_size = 0
 
+    def oldest(self, *, with_slow: bool) -> Queue[T] | None:
+        other = self.others.first()
+        slow = self.slow.first() if with_slow and self.slow_size else None
+        return slow if slow and (not other or slow.place < other.place) else other
+
+
+class Backlog(Generic[T]):
+    """Every waiting job. It keeps nothing for a tenant or an account that has none."""
+
+    def __init__(self) -> None:
+        self.lanes: dict[Hashable, Lane[T]] = {}
+        self.accounts_with_slow: dict[Hashable, None] = {}
+        self._queue_of: dict[Job[T], Queue[T]] = {}
+        self._queues: dict[Hashable, dict[Hashable, dict[Work, Queue[T]]]] = {}  # Tenant, account.
+        self._sizes: defaultdict[Hashable, int] = defaultdict(int)
+
     def __contains__(self, job: Job[T]) -> bool:
-        queue = self._tenants.get(job.tenant, {}).get(job.work)
-        return queue is not None and job in queue.all.jobs
+        return job in self._queue_of
+
+    @property
+    def size(self) -> int:
+        return len(self._queue_of)
 
     @property
     def tenants(self) -> int:
-        return len(self._tenants)
+        return len(self._sizes)
 
     def size_of(self, tenant: Hashable) -> int:
-        return sum(map(len, self._queues_of(tenant)))
+        return self._sizes.get(tenant, 0)
 
     def queue_of(self, job: Job[T]) -> Queue[T]:
-        return self._tenants[job.tenant][job.work]
+        return self._queue_of[job]
 
-    def oldest(self, *, with_slow: bool) -> Queue[T] | None:
-        other, slow = self._others.first(), self._slow.first() if with_slow else None
-        return slow if slow and (not other or slow.place < other.place) else other
+    def jobs_of(self, account: Hashable) -> list[Job[T]]:
+        lane = self.lanes.get(account)
+        queues = [*lane.others, *lane.slow] if lane else []
+        return sorted((job for queue in queues for job in queue.all.jobs), key=attrgetter("serial"))
 
-    def first_needing(self, warmth: Warmth) -> Iterator[tuple[Queue[T], Job[T]]]:
-        """From each queue, the oldest job that needs this context or key."""
-        for queue in self._queues_of(warmth.tenant):
-            if warmth in queue.needing:
-                yield queue, queue.needing[warmth].head
+    def oldest(self, accounts: Iterable[Hashable], *, with_slow: bool) -> Queue[T] | None:
+        oldest = None
+        for account in accounts:
+            queue = self.lanes[account].oldest(with_slow=with_slow)
+            if queue is not None and (oldest is None or queue.place < oldest.place):
+                oldest = queue
+        return oldest
+
+    def first_needing(
+        self, warmth: Warmth, accounts: Collection[Hashable]
+    ) -> Iterator[tuple[Queue[T], Job[T]]]:
+        """From each queue of these accounts, the oldest job that needs this context or key."""
+        if owned := self._queues.get(warmth.tenant):
+            for account in owned if len(owned) < len(accounts) else accounts:
+                if account in owned and account in accounts:
+                    for queue in owned[account].values():
+                        if warmth in queue.needing:
+                            yield queue, queue.needing[warmth].head
 
     def add(self, job: Job[T]) -> None:
-        queues = self._tenants.setdefault(job.tenant, {})
+        queues = self._queues.setdefault(job.tenant, {}).setdefault(job.account, {})
         if job.work not in queues:
-            queues[job.work] = Queue(job.work)
-        queue = queues[job.work]
+            queues[job.work] = Queue(job.account, job.work)
+            if job.account not in self.lanes:
+                self.lanes[job.account] = Lane()
+        queue = self._queue_of[job] = queues[job.work]
         queue.add(job)
-        self._count(job.work, 1)
         if queue.all.head is job:
             self._rerank(queue)
+        self._count(job.tenant, queue, 1)
 
     def remove(self, job: Job[T]) -> None:
-        queue = self.queue_of(job)
+        queue = self._queue_of.pop(job)
         was_head = queue.all.head is job
         queue.remove(job)
-        self._count(job.work, -1)
         if was_head:
             self._rerank(queue)
+        self._count(job.tenant, queue, -1)
         if not queue:
-            del self._tenants[job.tenant][job.work]
-            if not self._tenants[job.tenant]:
-                del self._tenants[job.tenant]
+            self._drop(job.tenant, queue)
 
     def hold_back(self, queue: Queue[T], not_before: float | None) -> None:
         """Rank a queue as if it had formed at `not_before`, or with None by its true age."""
@@ -156,13 +193,27 @@ class Backlog(Generic[T]):
             queue.not_before = not_before
             self._rerank(queue)
 
-    def _queues_of(self, tenant: Hashable) -> Iterable[Queue[T]]:
-        return self._tenants[tenant].values() if tenant in self._tenants else ()
+    def _count(self, tenant: Hashable, queue: Queue[T], change: int) -> None:
+        lane = self.lanes[queue.account]
+        lane.size += change
+        self._sizes[tenant] += change
+        if queue.work is Work.SLOW:
+            lane.slow_size += change
+            if lane.slow_size:
+                self.accounts_with_slow[queue.account] = None
+            else:
+                del self.accounts_with_slow[queue.account]
 
-    def _count(self, work: Work, change: int) -> None:
-        self.size += change
-        if work is Work.SLOW:
-            self.slow_size += change
+    def _drop(self, tenant: Hashable, queue: Queue[T]) -> None:
+        owned = self._queues[tenant]
+        del owned[queue.account][queue.work]
+        if not owned[queue.account]:
+            del owned[queue.account]
+        if not owned:
+            del self._queues[tenant], self._sizes[tenant]
+        if not self.lanes[queue.account].size:
+            del self.lanes[queue.account]
 
     def _rerank(self, queue: Queue[T]) -> None:
-        (self._slow if queue.work is Work.SLOW else self._others).update(queue)
+        lane = self.lanes[queue.account]
+        (lane.slow if queue.work is Work.SLOW else lane.others).update(queue)
