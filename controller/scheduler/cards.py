@@ -1,10 +1,11 @@
 """What the scheduler believes about each card."""
 
-from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic
 
 from cardhive.controller.scheduler.jobs import Assignment, Job, T, Warmth
+from cardhive.controller.scheduler.slots import Slots
+from cardhive.controller.scheduler.speed import CardSpeed
 
 
 class Card(Generic[T]):
@@ -15,9 +16,10 @@ class Card(Generic[T]):
         self.turn: Assignment[T] | None = None
         self.turn_started = 0.0
         self.reservations = 0
+        self.idle_serial = 0
+        self.speed = CardSpeed()
         self.accounts: dict[Hashable, None] = {}
-        self._empty_slots = list(reversed(range(slots)))
-        self._slots: OrderedDict[Warmth, int] = OrderedDict()  # The least recently used is first.
+        self._slots = Slots(slots)
         self._key: Warmth | None = None
 
     @property
@@ -27,9 +29,9 @@ class Card(Generic[T]):
     def begin(self, jobs: list[Job[T]], now: float) -> Assignment[T]:
         context = jobs[0].context_warmth if jobs else None
         key = jobs[0].key_warmth if jobs else None
-        context_warm = context in self._slots
+        context_warm = context is not None and context in self._slots
         key_warm = key is not None and key == self._key
-        slot = self._use_slot(context) if context else 0
+        slot = self._slots.use(context) if context else 0
         self._key = key or self._key
         self.turn = Assignment(self.name, jobs, slot, context_warm, key_warm)
         self.turn_started = now
@@ -45,14 +47,5 @@ class Card(Generic[T]):
             # Housekeeping names no slot, so any of them may be the one that it spoiled.
             for context in [turn.jobs[0].context_warmth] if turn.jobs else list(self._slots):
                 if context:
-                    self._empty_slots.append(self._slots.pop(context))
+                    self._slots.forget(context)
         return turn
-
-    def _use_slot(self, context: Warmth) -> int:
-        if context in self._slots:
-            self._slots.move_to_end(context)
-        elif self._empty_slots:
-            self._slots[context] = self._empty_slots.pop()
-        else:
-            _, self._slots[context] = self._slots.popitem(last=False)
-        return self._slots[context]

@@ -2,10 +2,16 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import count
 from typing import Generic
 
 from cardhive.controller.scheduler.cards import Card
-from cardhive.controller.scheduler.jobs import Job, T
+from cardhive.controller.scheduler.jobs import T, Warmth
+
+# How much faster a card must be to be clearly quicker, even if it has to load what the other has
+# warm. On the reference card, loading a context adds a third to a call, and a key doubles it.
+CLEARLY_FASTER = 1.5
+CLEARLY_FASTER_THAN_WARM_KEY = 2.5
 
 
 class CardIndex(Generic[T]):
@@ -13,6 +19,9 @@ class CardIndex(Generic[T]):
 
     def __init__(self) -> None:
         self.under: dict[Hashable, OrderedDict[Card[T], None]] = defaultdict(OrderedDict)
+
+    def count(self, label: Hashable) -> int:
+        return len(self.under.get(label, ()))
 
     def add(self, card: Card[T], labels: Iterable[Hashable]) -> None:
         for label in labels:
@@ -26,36 +35,69 @@ class CardIndex(Generic[T]):
                 del self.under[label]
 
 
-class IdleCards(Generic[T]):
-    """Idle cards, longest idle first, indexed by what they keep warm and whom they serve."""
+class Tier(Generic[T]):
+    """Idle cards of like speed, longest idle first, by what they keep warm and whom they serve."""
 
     def __init__(self) -> None:
-        self._warm: CardIndex[T] = CardIndex()
-        self._serving: CardIndex[T] = CardIndex()  # Every card serves the account None.
+        self.warm: CardIndex[T] = CardIndex()
+        self.serving: CardIndex[T] = CardIndex()  # Every card serves the account None.
 
-    def can_serve(self, account: Hashable) -> bool:
-        return account in self._serving.under
-
-    def add(self, card: Card[T]) -> None:
-        self._warm.add(card, card.warmths)
-        self._serving.add(card, (None, *card.accounts))
-
-    def remove(self, card: Card[T]) -> None:
-        self._warm.remove(card, card.warmths)
-        self._serving.remove(card, (None, *card.accounts))
-
-    def add_account(self, card: Card[T], account: Hashable) -> None:
-        self._serving.add(card, [account])
-
-    def remove_account(self, card: Card[T], account: Hashable) -> None:
-        self._serving.remove(card, [account])
-
-    def best_for(self, job: Job[T], account: Hashable) -> Card[T]:
-        """Of the account's cards, one with the job's key warm, else its context, else any."""
-        allowed = self._serving.under[account]
-        for warmth in job.warmths:
-            if warm := self._warm.under.get(warmth):
+    def best_for(self, account: Hashable, warmths: list[Warmth]) -> tuple[int, Card[T]]:
+        """How many of the warmths had to be passed over, and the account's card with the next."""
+        allowed = self.serving.under[account]
+        for missed, warmth in enumerate(warmths):
+            if warm := self.warm.under.get(warmth):
                 fewer, more = (warm, allowed) if len(warm) <= len(allowed) else (allowed, warm)
                 if card := next(filter(more.__contains__, fewer), None):
-                    return card
-        return next(iter(allowed))
+                    return missed, card
+        return len(warmths), next(iter(allowed))
+
+
+class IdleCards(Generic[T]):
+    """All idle cards. A card's speed and warmth change only while it is busy."""
+
+    def __init__(self) -> None:
+        self._tiers: dict[int | None, Tier[T]] = defaultdict(Tier)
+        self._serials = count()
+
+    def can_serve(self, account: Hashable) -> bool:
+        return any(account in tier.serving.under for tier in self._tiers.values())
+
+    def add(self, card: Card[T]) -> None:
+        card.idle_serial = next(self._serials)
+        tier = self._tiers[card.speed.tier]
+        tier.warm.add(card, card.warmths)
+        tier.serving.add(card, (None, *card.accounts))
+
+    def remove(self, card: Card[T]) -> None:
+        tier = self._tiers[card.speed.tier]
+        tier.warm.remove(card, card.warmths)
+        tier.serving.remove(card, (None, *card.accounts))
+        if not tier.serving.under:
+            del self._tiers[card.speed.tier]
+
+    def add_account(self, card: Card[T], account: Hashable) -> None:
+        self._tiers[card.speed.tier].serving.add(card, [account])
+
+    def remove_account(self, card: Card[T], account: Hashable) -> None:
+        self._tiers[card.speed.tier].serving.remove(card, [account])
+
+    def best_for(self, account: Hashable, warmths: list[Warmth]) -> Card[T]:
+        """The warmest, then the longest idle, of the account's cards that are not clearly slow."""
+        offers = [
+            tier.best_for(account, warmths)
+            for tier in self._tiers.values()
+            if account in tier.serving.under
+        ]
+        if len(offers) == 1:
+            return offers[0][1]
+        fastest = min(filter(None, (card.speed.warm_call_seconds for _, card in offers)))
+
+        def order(offer: tuple[int, Card[T]]) -> tuple[bool, int, int]:
+            missed, card = offer
+            has_key = missed < len(warmths) and warmths[missed].is_key
+            margin = CLEARLY_FASTER_THAN_WARM_KEY if has_key else CLEARLY_FASTER
+            is_slow = (card.speed.warm_call_seconds or fastest) > margin * fastest
+            return is_slow, missed, card.idle_serial
+
+        return min(offers, key=order)[1]

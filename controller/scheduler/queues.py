@@ -37,6 +37,7 @@ class Queue(Generic[T]):
         self.work = work
         self.all: Line[T] = Line()
         self.needing: defaultdict[Warmth, Line[T]] = defaultdict(Line)
+        self.deferral = 0.0
         self.not_before: float | None = None
 
     def __len__(self) -> int:
@@ -44,8 +45,8 @@ class Queue(Generic[T]):
 
     @property
     def rank(self) -> float:
-        """When its oldest job arrived, or later if it was sent to the back. Lower goes first."""
-        arrival = self.all.head.arrival
+        """When its oldest job arrived, or later if deferred or held back. Lower goes first."""
+        arrival = self.all.head.arrival + self.deferral
         return arrival if self.not_before is None else max(arrival, self.not_before)
 
     @property
@@ -165,7 +166,8 @@ class Backlog(Generic[T]):
                         if warmth in queue.needing:
                             yield queue, queue.needing[warmth].head
 
-    def add(self, job: Job[T]) -> None:
+    def add(self, job: Job[T], deferral: float) -> None:
+        """Queue a job. Its queue ranks as if its jobs had come `deferral` seconds later."""
         queues = self._queues.setdefault(job.tenant, {}).setdefault(job.account, {})
         if job.work not in queues:
             queues[job.work] = Queue(job.account, job.work)
@@ -173,7 +175,8 @@ class Backlog(Generic[T]):
                 self.lanes[job.account] = Lane()
         queue = self._queue_of[job] = queues[job.work]
         queue.add(job)
-        if queue.all.head is job:
+        if queue.all.head is job or queue.deferral != deferral:
+            queue.deferral = deferral
             self._rerank(queue)
         self._count(job.tenant, queue, 1)
 

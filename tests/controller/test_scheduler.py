@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import pytest
 
-from cardhive.controller.scheduler import Assignment, Job, Scheduler, Work
+from cardhive.controller.scheduler import Assignment, Job, Policy, Scheduler, Work
 from cardhive.protocol.errors import (
     ConflictError,
     InvalidInputError,
@@ -19,16 +19,16 @@ def job(
     return Job(tenant, context, work, None, key)
 
 
-def idle_array(cards: int, slots: int = 2) -> Scheduler[None]:
+def idle_array(cards: int, slots: int = 2, **switches) -> Scheduler[None]:
     """Cards 0, 1, ... whose warm call takes a second, so that T is 3."""
-    scheduler: Scheduler[None] = Scheduler(warm_call_seconds=1)
+    scheduler: Scheduler[None] = Scheduler(1, Policy(**switches))
     for card in range(cards):
         scheduler.add_card(card, slots, 0)
     return scheduler
 
 
-def busy_array(cards: int, warm_for: Job[None] | None = None) -> Scheduler[None]:
-    scheduler = idle_array(cards)
+def busy_array(cards: int, warm_for: Job[None] | None = None, **switches) -> Scheduler[None]:
+    scheduler = idle_array(cards, **switches)
     if warm_for:
         run(scheduler, warm_for)
     for card in range(cards):
@@ -82,6 +82,14 @@ def test_the_least_recently_used_slot_is_replaced() -> None:
     assert [index for index, turn in enumerate(turns) if turn.context_warm] == [2, 5]
 
 
+def test_contexts_seen_once_do_not_push_out_those_that_had_a_hit() -> None:
+    scheduler = idle_array(1, slots=4)
+    for context in "aabbccuvwxyz":
+        run(scheduler, job("a", context=context))
+    warm = [run(scheduler, job("a", context=context)).context_warm for context in "bczya"]
+    assert warm == [True, True, True, True, False]
+
+
 def test_what_is_not_trusted_is_loaded_again() -> None:
     scheduler = idle_array(1)
     run(scheduler, job("a"))
@@ -112,13 +120,51 @@ def test_a_free_card_prefers_its_key_to_its_context() -> None:
     assert next_jobs(scheduler, 0, 10) == jobs[1:]
 
 
-@pytest.mark.parametrize(("backlog", "size"), [(8, 1), (9, 2), (24, 3), (64, 8), (100, 8)])
+@pytest.mark.parametrize(
+    ("backlog", "size"), [(1, 1), (2, 2), (16, 2), (17, 3), (24, 3), (64, 8), (100, 8)]
+)
 def test_a_batch_is_the_cards_share_of_the_backlog(backlog: int, size: int) -> None:
     scheduler = busy_array(8)
     jobs = queue(scheduler, [job("a") for _ in range(min(backlog, 16))], 1)
     queue(scheduler, [job(f"other {n}") for n in range(backlog - len(jobs))], 2)
     queue(scheduler, [job("slow", Work.SLOW) for _ in range(20)], 2)
     assert next_jobs(scheduler, 0, 3) == jobs[:size]
+
+
+def test_jobs_are_not_paired_while_another_card_is_idle() -> None:
+    jobs = [job("a"), job("a")]
+    assert [turn.jobs for turn in idle_array(2).retry(jobs, 0)] == [jobs[:1], jobs[1:]]
+
+
+@pytest.mark.parametrize(("younger_by", "quick_wins"), [(5.9, True), (6.1, False)])
+def test_a_quick_job_may_overtake_a_single_one_by_2t(younger_by: float, quick_wins: bool) -> None:
+    scheduler = busy_array(1)
+    single = queue(scheduler, [job("a", Work.SINGLE)], 10)
+    quick = queue(scheduler, [job("b")], 10 + younger_by)
+    assert next_jobs(scheduler, 0, 20) == (quick if quick_wins else single)
+
+
+def test_without_affinity_warmth_does_not_count() -> None:
+    scheduler = idle_array(2, affinity=False)
+    turns = [run(scheduler, job("a")) for _ in range(3)]
+    assert [(turn.card, turn.context_warm) for turn in turns] == [(0, False), (1, False), (0, True)]
+
+    scheduler = busy_array(2, warm_for=job("a"), affinity=False)
+    jobs = queue(scheduler, [job("b"), job("a")], 1)
+    assert next_jobs(scheduler, 0, 2) == jobs[:1]
+
+
+@pytest.mark.parametrize("max_batch", [1, 3])
+def test_the_policy_caps_a_batch(max_batch: int) -> None:
+    scheduler = busy_array(4, max_batch=max_batch)
+    jobs = queue(scheduler, [job("a") for _ in range(20)], 1)
+    assert next_jobs(scheduler, 0, 2) == jobs[:max_batch]
+
+
+@pytest.mark.parametrize("max_batch", [0, 9])
+def test_a_cap_that_no_card_takes_is_refused(max_batch: int) -> None:
+    with pytest.raises(InvalidInputError, match="1 to 8"):
+        Policy(max_batch=max_batch)
 
 
 def test_a_batch_holds_one_context_in_arrival_order() -> None:

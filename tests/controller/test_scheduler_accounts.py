@@ -20,8 +20,8 @@ def test_a_job_waits_until_a_card_serves_its_account() -> None:
     jobs = queue(scheduler, [metered("x", work) for work in (Work.SINGLE, *Work)], 0)
     assert (scheduler.waiting_for("x"), scheduler.waiting_for("y")) == (jobs, [])
     turns = scheduler.serve("x", [2, 1, "unscheduled"], 1)
-    assert [(turn.card, turn.jobs) for turn in turns] == [(2, jobs[:1]), (1, jobs[1:2])]
-    assert scheduler.waiting_for("x") == jobs[2:]
+    assert [(turn.card, turn.jobs) for turn in turns] == [(2, jobs[1:2]), (1, jobs[3:])]
+    assert scheduler.waiting_for("x") == jobs[0::2]
 
 
 def test_warmth_counts_only_among_the_accounts_cards() -> None:
@@ -39,9 +39,9 @@ def test_stranded_jobs_neither_block_others_nor_swell_their_batches() -> None:
     scheduler = busy_array(2)
     scheduler.serve("y", [0], 0)
     queue(scheduler, [metered("x") for _ in range(20)], 0)
-    free = queue(scheduler, [job("a"), job("a")], 1)
+    free = queue(scheduler, [job("a") for _ in range(3)], 1)
     served = queue(scheduler, [metered("y")], 2)
-    assert [next_jobs(scheduler, card, 3) for card in (1, 1, 0)] == [free[:1], free[1:], served]
+    assert [next_jobs(scheduler, card, 3) for card in (1, 1, 0)] == [free[:2], free[2:], served]
 
 
 def test_a_batch_holds_one_account_and_is_shared_among_its_cards() -> None:
@@ -49,7 +49,7 @@ def test_a_batch_holds_one_account_and_is_shared_among_its_cards() -> None:
     scheduler.serve("x", [0, 1], 0)
     scheduler.serve("y", [0, 1, 2, 3], 0)
     jobs = queue(scheduler, [metered(account) for account in "xyxyxyxy"], 1)
-    assert next_jobs(scheduler, 2, 2) == jobs[1:2]
+    assert next_jobs(scheduler, 2, 2) == jobs[1:4:2]
     assert next_jobs(scheduler, 0, 2) == jobs[0:6:2]
 
 
