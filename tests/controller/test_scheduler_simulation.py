@@ -1,16 +1,15 @@
 """Seeded workloads on a virtual clock, against model cards that check every turn."""
 
-import heapq
-import random
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, count
+from itertools import count
 
 import pytest
 
+from benchmarks.virtual_array import Clock
 from cardhive.controller.scheduler import Assignment, Job, Scheduler, Work
 from cardhive.protocol.errors import OverloadedError
 
@@ -52,13 +51,11 @@ class ModelCard:
         return seconds
 
 
-class Simulation:
+class Simulation(Clock):
     def __init__(self, seed: int, cards: int, fault_rate: float = 0) -> None:
-        self.random = random.Random(seed)
+        super().__init__(seed)
         self.fault_rate = fault_rate
         self.scheduler: Scheduler[int] = Scheduler()
-        self.now = 0.0
-        self.events: list[tuple[float, int, Callable[[], None]]] = []
         self.numbers = count()
         self.cards: dict[Hashable, ModelCard] = {}
         self.busy: Counter[Work | None] = Counter()
@@ -72,9 +69,7 @@ class Simulation:
             self.add_card(card)
 
     def run(self) -> "Simulation":
-        while self.events:
-            self.now, _, event = heapq.heappop(self.events)
-            event()
+        while self.step():
             assert self.scheduler.backlog == sum(map(len, self.waiting.values()))
             if self.busy.total() < len(self.cards):  # No card idles while work could use it.
                 assert not self.waiting[Work.QUICK] and not self.waiting[Work.SINGLE]
@@ -85,14 +80,6 @@ class Simulation:
     @property
     def slow_limit(self) -> int:
         return max(1, len(self.cards) // 4)
-
-    def after(self, seconds: float, event: Callable[[], None]) -> None:
-        heapq.heappush(self.events, (self.now + seconds, next(self.numbers), event))
-
-    def poisson(self, per_second: float, seconds: float, event: Callable[[], None]) -> None:
-        time = 0.0
-        while (time := time + self.random.expovariate(per_second)) < seconds:
-            self.after(time, event)
 
     def submit(
         self, tenant: Hashable, context: Hashable = 0, work: Work = Work.QUICK, key: Hashable = None
@@ -170,8 +157,8 @@ class Simulation:
                 del self.waiting[job.work][job], self.unanswered[job]
 
     def zipf_tenants(self, tenants: int) -> Callable[[], None]:
-        weights = list(accumulate(1 / rank for rank in range(1, tenants + 1)))
-        return lambda: self.submit(self.random.choices(range(tenants), cum_weights=weights)[0])
+        next_tenant = self.zipf(tenants)
+        return lambda: self.submit(next_tenant())
 
 
 def work_of(turn: Assignment[int]) -> Work | None:
@@ -252,6 +239,14 @@ def test_a_second_flood_gets_its_half_of_cards_that_are_warm_for_the_first() -> 
     simulation.after(1, lambda: simulation.poisson(500, 10, partial(simulation.submit, "second")))
     latencies = simulation.run().latencies
     assert len(latencies["second"]) > 0.75 * len(latencies["first"])
+
+
+def test_a_flood_of_signatures_takes_turns_with_a_flood_of_verifications() -> None:
+    simulation = Simulation(seed=6, cards=8)
+    simulation.poisson(200, 20, partial(simulation.submit, "quick"))
+    simulation.poisson(200, 20, partial(simulation.submit, "single", work=Work.SINGLE))
+    latencies = simulation.run().latencies
+    assert len(latencies["single"]) > 0.8 * len(latencies["quick"]) / 4
 
 
 def saturate(cards: int, jobs: int) -> Simulation:
