@@ -3,6 +3,7 @@
 Every function blocks, and turns an OS error into an `InvalidInputError` naming path and cause.
 """
 
+import codecs
 import fcntl
 import os
 import tempfile
@@ -50,6 +51,23 @@ def read_file(path: Path, *, limit: int) -> bytes:
     if len(data) > limit:
         raise InvalidInputError(f"cannot read {path}: it is larger than {limit} bytes")
     return data
+
+
+def read_text(path: Path, *, limit: int) -> str:
+    """Read a file that a person may have saved, with any system's line ends."""
+    return decode_text(read_file(path, limit=limit), str(path))
+
+
+def decode_text(data: bytes, what: str) -> str:
+    """UTF-8, or UTF-16 with the byte order mark that Notepad and PowerShell give it."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InvalidInputError(f"{what} is not text: save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

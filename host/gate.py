@@ -1,7 +1,6 @@
 """The one middleware of every app. It is raw ASGI, which costs a fraction of Starlette's kind."""
 
 import logging
-import traceback
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
@@ -9,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cardhive.host.auth import Guards, bearer_token
 from cardhive.host.bodies import JSON_MEDIA_TYPE, check_json, is_meant_as_json, read_body
+from cardhive.host.bugs import describe_bug
 from cardhive.host.problems import error_response
 from cardhive.protocol.errors import CardhiveError
 
@@ -44,7 +44,7 @@ class Gate:
             pass
         except Exception as error:
             if not isinstance(error, CardhiveError):
-                _log_without_messages(error)
+                logger.error("A request failed with %s", describe_bug(error))
             if not replying:
                 await error_response(error)(scope, receive, send_with_headers)
 
@@ -67,9 +67,3 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
         return unread.pop() if unread else await receive()
 
     return replay
-
-
-def _log_without_messages(error: Exception) -> None:
-    """Log where a bug struck. Its message may quote a secret, as a KeyError's does."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("A request failed with %s at:\n%s", type(error).__qualname__, frames.rstrip())

@@ -16,7 +16,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from cardhive.host.files import exclusive, private_directory, read_file, write_private, write_public
+from cardhive.host.files import (
+    exclusive,
+    private_directory,
+    read_file,
+    read_text,
+    write_private,
+    write_public,
+)
 from cardhive.protocol.errors import InvalidInputError
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -105,6 +112,16 @@ def client_context(ca: Path | str | None) -> ssl.SSLContext:
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.verify_flags |= ssl.VERIFY_X509_STRICT
     return context
+
+
+def read_certificates(path: Path) -> str:
+    """A file's PEM certificates, without whatever else it holds, such as a private key."""
+    pem = read_text(path, limit=MAX_PEM_BYTES).encode()
+    try:
+        found = x509.load_pem_x509_certificates(pem)
+    except ValueError:
+        raise InvalidInputError(f"{path} is not a PEM certificate") from None
+    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in found).decode()
 
 
 def _general_name(name: str) -> x509.GeneralName:

@@ -6,16 +6,19 @@ import secrets
 from pathlib import Path
 
 from cardhive.host.auth import Authenticator
-from cardhive.host.files import read_file, write_private
+from cardhive.host.files import read_text, write_private
 from cardhive.protocol.errors import InvalidInputError, UnauthorizedError
 
 _TOKEN = re.compile(r"[!-~]{16,1024}")
 
 
 def read_token(path: Path) -> str:
-    token = read_file(path, limit=4096).decode("utf-8-sig", errors="replace").strip()
+    return checked_token(read_text(path, limit=4096).strip(), str(path))
+
+
+def checked_token(token: str, source: str) -> str:
     if not _TOKEN.fullmatch(token):
-        raise InvalidInputError(f"{path} must hold one token of 16 to 1,024 ASCII characters")
+        raise InvalidInputError(f"{source} must hold one token of 16 to 1,024 ASCII characters")
     return token
 
 

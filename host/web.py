@@ -32,7 +32,10 @@ __all__ = [
 ]
 
 _PROBLEM_CONTENT = {PROBLEM_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-_ROUTING_DETAILS = {404: "there is no such route", 405: "this route does not take that method"}
+_ROUTING_DETAILS = {
+    404: f"there is no such route: {OPENAPI_PATH} lists those on offer",
+    405: "this route does not take that method",
+}
 
 
 def new_app(title: str, description: str) -> FastAPI:

@@ -135,7 +135,7 @@ async def test_a_bug_is_logged_without_its_message(
 
 async def test_routing_errors(client: Client) -> None:
     for path in ("/absent", "/docs", "/redoc", "/token/"):
-        assert await problem(await client.get(path), 404) == "there is no such route"
+        assert "there is no such route" in await problem(await client.get(path), 404)
     response = await client.get("/items")
     await problem(response, 405)
     assert response.headers["Allow"] == "POST"

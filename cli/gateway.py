@@ -1,0 +1,63 @@
+"""`cardhive gateway`."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cardhive.cli import output, service
+from cardhive.cli.options import Context, Host, Names, Port, Tenant, TlsCert, TlsKey, folder_option
+from cardhive.client import Client
+from cardhive.client._gateway.app import gateway_app
+from cardhive.host import server
+from cardhive.host.files import private_directory
+from cardhive.host.tokens import token_at
+
+app = typer.Typer()
+
+
+@app.command()
+def gateway(
+    tenant: Tenant,
+    context: Context = "default",
+    data: Annotated[
+        Path | None,
+        folder_option("The bearer token and local CA, if not in TENANT/gateways/CONTEXT."),
+    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8444,
+    names: Names = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+) -> None:
+    """Serve a tenant's tokens and keys as HTTPS and JSON, to holders of a bearer token."""
+    listener = service.Listener.open(host, port, names, tls_cert, tls_key)
+
+    async def life(stack: AsyncExitStack) -> None:
+        running = await start_gateway(stack, tenant, context, listener, data)
+        output.fields(
+            {"Gateway": running.url, "CA": running.ca, "Bearer token": running.token_file}
+        )
+        output.say("The gateway is ready.", "green")
+        await service.forever()
+
+    service.run(life)
+
+
+async def start_gateway(
+    stack: AsyncExitStack,
+    tenant: Path,
+    context: str,
+    listener: service.Listener,
+    directory: Path | None = None,
+) -> service.Running:
+    client = await stack.enter_async_context(Client(tenant, context=context))
+    # A token for each context, so that a gateway's callers cannot use another's rights.
+    directory = private_directory(directory or tenant / "gateways" / context)
+    certificate = listener.certificate(directory)
+    token = token_at(token_file := directory / "gateway.token")
+    await stack.enter_async_context(
+        server.serve(gateway_app(client, token), listener.sock, certificate)
+    )
+    return service.Running(listener.url, certificate.ca, token_file, token)

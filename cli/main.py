@@ -1,0 +1,90 @@
+"""The entry point: it loads the one command asked for, and turns errors into exit statuses."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cardhive.cli import output, settings
+from cardhive.host.bugs import describe_bug
+from cardhive.protocol.errors import CardhiveError, OverloadedError, UnavailableError
+
+# Each is a module of this package with a Typer named `app`. Only the one in use is imported.
+COMMANDS = {
+    "dev": "Run a virtual hive, a controller and a gateway, to try things out.",
+    "token": "Enrol and verify one-time password tokens.",
+    "key": "Make keys and sign with them.",
+    "tenant": "Set up a tenant.",
+    "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
+    "serve": "Run the controller.",
+    "farm": "Run virtual cards for a controller.",
+    "ceremony": "Check how a hive was made.",
+}
+
+
+def main() -> None:
+    try:
+        config, arguments = settings.take_option(sys.argv[1:])
+        app = build_app(*arguments[:1])
+        app(config + arguments, prog_name="cardhive", auto_envvar_prefix="CARDHIVE")
+    except KeyboardInterrupt:
+        sys.exit(output.Status.INTERRUPTED)
+    except CardhiveError as error:
+        output.complain(str(error))
+        passing = isinstance(error, UnavailableError | OverloadedError)
+        sys.exit(output.Status.UNAVAILABLE if passing else output.Status.ERROR)
+    except Exception as error:
+        # Python's own status for this is 1, which a script would take for a refusal.
+        print(f"cardhive has a bug: {describe_bug(error)}", file=sys.stderr)
+        sys.exit(output.Status.BUG)
+
+
+def build_app(*wanted: str) -> typer.Typer:
+    app = typer.Typer(
+        callback=_start, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for name, summary in COMMANDS.items():
+        if name not in wanted:
+            app.add_typer(typer.Typer(), name=name, help=summary)
+        elif (part := import_module(f"cardhive.cli.{name}").app).info.name == name:
+            app.add_typer(part, help=summary, no_args_is_help=True)
+        else:
+            app.add_typer(part)  # A Typer without a name holds a single command.
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.say(f"cardhive {import_module('importlib.metadata').version('cardhive')}")
+        raise typer.Exit
+
+
+def _start(
+    context: typer.Context,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="CARDHIVE_CONFIG",
+            metavar="FILE",
+            help="A TOML file of settings. This may also follow the command.",
+        ),
+    ] = None,
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            callback=_show_version,
+            is_eager=True,
+            allow_from_autoenv=False,
+            help="Show the version and exit.",
+        ),
+    ] = False,
+) -> None:
+    """An open network HSM made from an array of Java Cards.
+
+    Exit status: 0 done or accepted, 1 refused or invalid, 2 or more an error.
+    """
+    if config:
+        context.default_map = settings.load(config, context)

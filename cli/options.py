@@ -1,0 +1,56 @@
+"""The options that several commands share.
+
+In a settings file, an option with the metavar FILE or DIR is relative to that file.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(help: str, *names: str, **details: Any) -> Any:
+    """Every option has an environment variable, but naming each would crowd the help."""
+    return typer.Option(*names, help=help, show_envvar="envvar" in details, **details)
+
+
+def file_option(help: str, **details: Any) -> Any:
+    # The readers name the cause when a file cannot be read.
+    return option(help, metavar="FILE", readable=False, **details)
+
+
+def folder_option(help: str, **details: Any) -> Any:
+    return option(help, metavar="DIR", readable=False, **details)
+
+
+Tenant = Annotated[Path, folder_option("The tenant's folder.", envvar="CARDHIVE_TENANT")]
+Context = Annotated[
+    str, option("Which of the tenant's contexts to use.", envvar="CARDHIVE_CONTEXT", metavar="NAME")
+]
+Json = Annotated[bool, option("Print JSON.", "--json")]
+Yes = Annotated[bool, option("Do not ask, even on a terminal.", "--yes")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="Any text of 1 to 255 characters.")]
+After = Annotated[str | None, option("Start after this id.", metavar="ID")]
+Limit = Annotated[int, option("The most to list, up to 1,000.", metavar="N")]
+
+Host = Annotated[str, option("The address to listen on. 0.0.0.0 is all.", metavar="ADDRESS")]
+Port = Annotated[int, option("The port to listen on. 0 is any free one.", metavar="N")]
+Names = Annotated[
+    list[str] | None,
+    option(
+        "A host name or address for the local CA's certificate. Repeat it for more.",
+        "--name",
+        metavar="HOST",
+    ),
+]
+TlsCert = Annotated[Path | None, file_option("Your own PEM certificate chain, for no local CA.")]
+TlsKey = Annotated[Path | None, file_option("The PEM key of --tls-cert.")]
+Database = Annotated[
+    str | None,
+    option(
+        "sqlite:///PATH, if not in the controller's folder. An absolute path has a fourth slash.",
+        metavar="URL",
+    ),
+]
+Cards = Annotated[int, option("At least this many virtual cards.", metavar="N")]
+Profile = Annotated[str, option("The kind of card to model.", metavar="NAME")]

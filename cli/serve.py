@@ -1,0 +1,110 @@
+"""`cardhive serve`."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cardhive.api.app import controller_app
+from cardhive.cli import output, service
+from cardhive.cli.ceremony import read_transcript
+from cardhive.cli.options import (
+    Database,
+    Host,
+    Names,
+    Port,
+    TlsCert,
+    TlsKey,
+    file_option,
+    folder_option,
+)
+from cardhive.controller.links.farm import farm_links
+from cardhive.controller.service import Controller, run_controller
+from cardhive.host import server
+from cardhive.host.tokens import token_at
+from cardhive.protocol.errors import InvalidInputError, UnavailableError
+from cardhive.protocol.transcript import Transcript
+from cardhive.provisioning.unattended import transcript_path
+
+_SQLITE = "sqlite:///"
+
+app = typer.Typer()
+
+
+@dataclass(frozen=True)
+class RunningController(service.Running):
+    controller: Controller
+
+    @property
+    def cards(self) -> str:
+        states = [card.state for card in self.controller.pool.cards]
+        return f"{states.count('ready')} of {len(states)} ready"
+
+
+@app.command()
+def serve(
+    data: Annotated[Path, folder_option("The database, operator's token and local CA.")],
+    farm: Annotated[Path, folder_option("The --data of a running `cardhive farm`.")],
+    transcript: Annotated[
+        Path | None, file_option("The hive's transcript, if not the farm's own.")
+    ] = None,
+    database: Database = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8443,
+    names: Names = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+) -> None:
+    """Run the controller, which gives tenants' sealed requests to the cards."""
+    store = database_path(database, data)
+    if not (endpoint := farm / "farm.json").exists():
+        raise UnavailableError(f"no farm is running in {farm}: start `cardhive farm` first")
+    hive = read_transcript(transcript or transcript_path(farm))
+    listener = service.Listener.open(host, port, names, tls_cert, tls_key)
+
+    async def life(stack: AsyncExitStack) -> None:
+        running = await start_controller(stack, data, store, hive, endpoint, listener)
+        output.fields(
+            {
+                "Controller": running.url,
+                "CA": running.ca,
+                "Operator token": running.token_file,
+                "Fingerprint": hive.manifest.fingerprint.hex(),
+                "Cards": running.cards,
+            }
+        )
+        output.say("The controller is ready.", "green")
+        await service.forever()
+
+    service.run(life)
+
+
+def database_path(url: str | None, directory: Path) -> Path:
+    if url is None:
+        return directory / "controller.db"
+    path = url.removeprefix(_SQLITE)
+    if path in (url, "", ":memory:") or "?" in path:
+        # The URL is not repeated, since another kind may hold a password.
+        raise InvalidInputError(f"the only kind of database is a file, as {_SQLITE}PATH")
+    return Path(path)
+
+
+async def start_controller(
+    stack: AsyncExitStack,
+    directory: Path,
+    database: Path,
+    transcript: Transcript,
+    farm_endpoint: Path,
+    listener: service.Listener,
+) -> RunningController:
+    links = farm_links(farm_endpoint)
+    service.claim(stack, directory)
+    certificate = listener.certificate(directory)
+    token = token_at(token_file := directory / "operator.token")
+    controller = await stack.enter_async_context(run_controller(database, transcript, links))
+    await stack.enter_async_context(
+        server.serve(controller_app(controller, token), listener.sock, certificate)
+    )
+    return RunningController(listener.url, certificate.ca, token_file, token, controller)

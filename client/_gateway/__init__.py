@@ -1,0 +1,1 @@
+"""The gateway: the SDK as plain HTTPS and JSON, on the tenant's own host."""

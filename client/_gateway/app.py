@@ -1,0 +1,31 @@
+"""The gateway's app, and who may call it."""
+
+from fastapi import FastAPI
+
+from cardhive.client import Client
+from cardhive.client._gateway import keys, tokens
+from cardhive.client._gateway.paths import RawPaths
+from cardhive.host.tokens import accepting
+from cardhive.host.web import new_app, require_token
+from cardhive.protocol.messages import Health
+
+
+def gateway_app(client: Client, token: str) -> FastAPI:
+    """Whoever sends `token` has the rights of the open `client`'s context."""
+    app = new_app(
+        "cardhive gateway",
+        "Verifies one-time passwords and signs digests inside a hive of Java Cards. "
+        "Bytes are base64, unless a name ends in `_hex`. Replies leave out fields with no value.",
+    )
+    app.add_middleware(RawPaths)
+    require_token(app, "/", accepting(token))
+    require_token(app, "/healthz", None)
+    app.include_router(tokens.routes(client))
+    app.include_router(keys.routes(client))
+
+    @app.get("/healthz", operation_id="health")
+    async def health() -> Health:
+        """Whether the gateway runs. It does not ask the controller."""
+        return Health()
+
+    return app
