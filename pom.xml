@@ -52,6 +52,8 @@
         <directory>simulator/java</directory>
         <includes>
           <include>META-INF/**</include>
+          <include>cardhive/farm/meter/*.csv</include>
+          <include>cardhive/farm/meter/*.txt</include>
         </includes>
       </resource>
     </resources>

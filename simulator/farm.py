@@ -5,6 +5,7 @@ import logging
 import secrets
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +20,9 @@ from cardhive.protocol.errors import (
 )
 from cardhive.protocol.farm import MAX_CARDS, SECRET_BYTES, FarmEndpoint
 from cardhive.simulator.jvm import JAR, Jvm
+from cardhive.simulator.meter import INSTANT, RAM_BYTES, Cost, Pace, profiles_of
 
-PROFILES = ("instant",)
-J3R180_RAM_BYTES = 3210
+PROFILES = tuple(RAM_BYTES)
 MAX_RESTARTS = 5
 RESTART_WINDOW_S = 60
 
@@ -55,6 +56,9 @@ HIVE_APPLET = Applet("cardhive.applet.HiveApplet", bytes.fromhex("F0636172646869
 class Farm:
     """Runs at least `cards` cards, whose persistent memory lies in `directory`.
 
+    `profile` is one name, or several that are dealt to the cards in turn. Any but "instant" has a
+    meter, and if `paced` it answers after the modelled time, divided by `speed`.
+
     `tight` cards have a 133-byte APDU buffer, get their data in small pieces, and refuse extended
     APDUs. With `stack_traces`, exceptions that escape the applet are logged, without their data.
     """
@@ -64,8 +68,10 @@ class Farm:
         directory: Path,
         cards: int,
         *,
-        profile: str = "instant",
-        ram_bytes: int = J3R180_RAM_BYTES,
+        profile: str | Sequence[str] = INSTANT,
+        paced: bool = True,
+        speed: float = 1,
+        ram_bytes: int | None = None,
         tight: bool = False,
         transient_rsa: bool = True,
         stack_traces: bool = False,
@@ -73,11 +79,10 @@ class Farm:
         jar: Path = JAR,
     ) -> None:
         _check_range("the number of cards", cards, 1, MAX_CARDS)
-        _check_range("a card's RAM in bytes", ram_bytes, 0, 32767)
-        if profile not in PROFILES:
-            raise InvalidInputError(
-                f"there is no card profile {profile!r}; choose from: {', '.join(PROFILES)}"
-            )
+        if ram_bytes is not None:
+            _check_range("a card's RAM in bytes", ram_bytes, 0, 32767)
+        self._profiles = profiles_of(profile, cards)
+        self._pace = Pace(paced, speed)
         self.directory = directory
         self.endpoint_file = directory / "farm.json"
         self.cards = cards
@@ -86,7 +91,10 @@ class Farm:
         self._extended = not tight
         self._settings: dict[str, object] = {
             "directory": self._images,
-            "ram-bytes": ram_bytes,
+            "profiles": ",".join(
+                f"{name}:{RAM_BYTES[name] if ram_bytes is None else ram_bytes}"
+                for name in self._profiles
+            ),
             "tight": tight,
             "transient-rsa": transient_rsa,
             "stack-traces": stack_traces,
@@ -174,16 +182,47 @@ class Farm:
 
     async def persistent_writes(self, index: int) -> int:
         """How many writes the applet has begun since the JVM started, not counting its install."""
-        return await self._order("persistent-writes", index)
+        return int(*await self._order("persistent-writes", index))
 
     async def ram_used(self, index: int) -> int:
         """The bytes that the applet's transient arrays, keys and engines take."""
-        return await self._order("ram-used", index)
+        return int(*await self._order("ram-used", index))
 
-    async def _order(self, name: str, index: int, argument: int = 0) -> int:
+    def profile_of(self, index: int) -> str:
         _check_range("a card's index", index, 0, self.cards - 1)
-        (figure,) = await self._running().ask(f"{name} {index} {argument}")
-        return int(figure)
+        return self._profiles[index % len(self._profiles)]
+
+    async def set_pace(self, paced: bool = True, *, speed: float | None = None) -> None:
+        """Switch the delays on or off for later commands. The speed stays unless it is given."""
+        self._pace = Pace(paced, self._pace.speed if speed is None else speed)
+        await self._order("pace", 0, self._pace.time_scale)
+
+    async def modelled_seconds(self, index: int) -> float:
+        """The time that a real card would have been busy, since the start or `reset_meter`."""
+        self._require_meter(index)
+        return float(*await self._order("modelled-ms", index)) / 1000
+
+    async def cost_breakdown(self, index: int) -> list[Cost]:
+        """What `modelled_seconds` was spent on, the dearest first."""
+        self._require_meter(index)
+        costs = map(Cost.parse, await self._order("costs", index))
+        return sorted(costs, key=lambda cost: (-cost.seconds, cost.name))
+
+    async def cell_writes(self, index: int) -> dict[str, int]:
+        """Writes by cell, since the start or `reset_meter`. An array gives its worst element's."""
+        cells = (word.split(",") for word in await self._order("cell-writes", index))
+        return {name: int(count) for name, count in cells}
+
+    async def reset_meter(self, index: int) -> None:
+        await self._order("reset-meter", index)
+
+    def _require_meter(self, index: int) -> None:
+        if self.profile_of(index) == INSTANT:
+            raise InvalidInputError(f"card {index} has the profile {INSTANT!r}, and so no meter")
+
+    async def _order(self, name: str, index: int, argument: float = 0) -> list[str]:
+        _check_range("a card's index", index, 0, self.cards - 1)
+        return await self._running().ask(f"{name} {index} {argument}")
 
     def _running(self) -> Jvm:
         if self._jvm is None:
@@ -192,7 +231,11 @@ class Farm:
 
     async def _launch(self, saved_cards: int) -> None:
         secret = secrets.token_bytes(SECRET_BYTES)
-        settings = self._settings | {"cards": self.cards, "saved-cards": saved_cards}
+        settings = self._settings | {
+            "cards": self.cards,
+            "saved-cards": saved_cards,
+            "time-scale": self._pace.time_scale,
+        }
         timeout_s = _START_TIMEOUT_S + _START_TIMEOUT_PER_CARD_S * self.cards
         self._jvm = jvm = await Jvm.spawn(self._jar, settings)
         try:

@@ -16,6 +16,7 @@ JAR = Path(__file__).with_name("farm.jar")
 _JAVA_VERSION = 17
 _JAVA_OPTIONS = ("-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError")
 _LINE_PREFIX = "farm "
+_MAX_LINE_BYTES = 1 << 22
 _STOP_TIMEOUT_S = 5
 
 _log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class Jvm:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
+                limit=_MAX_LINE_BYTES,
                 # Out of reach of Ctrl-C, so that the cards outlast the controller's shutdown.
                 start_new_session=True,
             )

@@ -127,8 +127,8 @@ async def test_a_missing_jar_or_applet_is_explained(tmp_path: Path) -> None:
 async def test_bad_arguments_are_explained(tmp_path: Path, farm: Farm) -> None:
     with pytest.raises(InvalidInputError, match="number of cards"):
         Farm(tmp_path, 0)
-    with pytest.raises(InvalidInputError, match=r"profile 'j3r180'.*instant"):
-        Farm(tmp_path, 1, profile="j3r180")
+    with pytest.raises(InvalidInputError, match=r"profile 'j3h145'.*instant"):
+        Farm(tmp_path, 1, profile="j3h145")
     with pytest.raises(InvalidInputError, match="index must be from 0 to 1"):
         await farm.pull(2)
     with pytest.raises(InvalidInputError, match="at_write"):

@@ -6,15 +6,21 @@ import cardhive.farm.card.Model;
 import cardhive.farm.image.Cells;
 import cardhive.farm.image.Image;
 import cardhive.farm.memory.Memory;
+import cardhive.farm.meter.Meter;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 
 /** A runtime with the applet installed, and its image on disk. Any thread may call it. */
 final class Card {
+    record Response(byte[] bytes, double modelledMs) { }
+
     private final CardRuntime runtime;
     private final Memory memory;
+    private final Cells cells;
     private final Image image;
 
     /** A blank card, not yet saved. */
@@ -22,10 +28,11 @@ final class Card {
             throws ReflectiveOperationException {
         runtime = new CardRuntime(model, code, onUncaught);
         memory = runtime.memory();
-        Cells cells = new Cells(runtime.install(),
+        cells = new Cells(runtime.install(),
                 array -> memory.ram().holds(array) || code.constants().contains(array));
         memory.persistent().endInstall(cells.objects());
         image = new Image(file, code.aid(), cells);
+        resetMeter();
     }
 
     synchronized void load() throws IOException {
@@ -41,13 +48,16 @@ final class Card {
     }
 
     /** The response, once all that the command wrote is on disk. Empty if the power was cut. */
-    synchronized Optional<byte[]> transmit(byte[] command) throws IOException {
+    synchronized Optional<Response> transmit(byte[] command) throws IOException {
         long writesBefore = persistentWrites();
+        double msBefore = modelledMs();
         byte[] response = runtime.transmitCommand(command);
         if (persistentWrites() != writesBefore) {
             image.save();
         }
-        return memory.persistent().powered() ? Optional.of(response) : Optional.empty();
+        return memory.persistent().powered()
+                ? Optional.of(new Response(response, modelledMs() - msBefore))
+                : Optional.empty();
     }
 
     /** Returns when the command that is running, if any, has ended. */
@@ -69,5 +79,24 @@ final class Card {
 
     synchronized int ramUsed() {
         return memory.ram().used();
+    }
+
+    synchronized double modelledMs() {
+        return runtime.meter() == null ? 0 : runtime.meter().ms();
+    }
+
+    synchronized List<Meter.Item> costs() {
+        return runtime.meter() == null ? List.of() : runtime.meter().items();
+    }
+
+    synchronized Map<String, Long> cellWrites() {
+        return cells.writes(memory.wear());
+    }
+
+    synchronized void resetMeter() {
+        memory.wear().reset();
+        if (runtime.meter() != null) {
+            runtime.meter().reset();
+        }
     }
 }

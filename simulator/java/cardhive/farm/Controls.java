@@ -1,30 +1,49 @@
 package cardhive.farm;
 
+import cardhive.farm.meter.Meter;
 import java.io.IOException;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** The parent's orders, each a line of the form {@code name card argument}. */
 final class Controls {
     private Controls() { }
 
-    /** Returns the figure asked for, or 0. */
-    static long obey(String line, List<Reader> readers) throws IOException {
+    /** Returns the words of the answer, if there is one. */
+    static String obey(String line, List<Reader> readers, Pace pace) throws IOException {
         String[] words = line.split(" ");
         Reader reader = readers.get(Integer.parseInt(words[1]));
-        long argument = Long.parseLong(words[2]);
+        Card card = reader.card();
         switch (words[0]) {
             case "pull" -> reader.pull();
             case "insert" -> reader.insert();
-            case "pull-during" -> reader.pullAfter(argument);
-            case "cut-power" -> reader.card().cutPowerAt(argument);
-            case "persistent-writes" -> {
-                return reader.card().persistentWrites();
+            case "pull-during" -> reader.pullAfter(Long.parseLong(words[2]));
+            case "cut-power" -> card.cutPowerAt(Long.parseLong(words[2]));
+            case "pace" -> pace.set(Double.parseDouble(words[2]));
+            case "reset-meter" -> card.resetMeter();
+            default -> {
+                return answer(words[0], card);
             }
-            case "ram-used" -> {
-                return reader.card().ramUsed();
-            }
-            default -> throw new IllegalArgumentException("unknown order " + words[0]);
         }
-        return 0;
+        return "";
+    }
+
+    private static String answer(String query, Card card) {
+        return switch (query) {
+            case "persistent-writes" -> Long.toString(card.persistentWrites());
+            case "ram-used" -> Integer.toString(card.ramUsed());
+            case "modelled-ms" -> Double.toString(card.modelledMs());
+            case "costs" ->
+                    card.costs().stream().map(Controls::word).collect(Collectors.joining(" "));
+            case "cell-writes" -> card.cellWrites().entrySet().stream()
+                    .map(cell -> cell.getKey() + "," + cell.getValue())
+                    .collect(Collectors.joining(" "));
+            default -> throw new IllegalArgumentException("unknown order " + query);
+        };
+    }
+
+    private static String word(Meter.Item item) {
+        return item.kind() + "," + item.name() + "," + item.count() + "," + item.bytes() + ","
+                + item.ms() + "," + item.measured();
     }
 }

@@ -39,12 +39,13 @@ public final class Main {
         AppletCode code = loadApplet(settings);
         try (ImageFolder folder = new ImageFolder(settings.directory())) {
             List<Reader> readers = Rack.fill(settings, code, folder);
-            Server server = new Server(readers, secret);
+            Pace pace = new Pace(settings.timeScale());
+            Server server = new Server(readers, secret, pace);
             new Thread(() -> listen(server), "listener").start();
             parent.tell("ready " + server.port() + " " + readers.size() + " "
                     + HexFormat.of().formatHex(code.hash()));
             while (true) {
-                parent.tell("done " + Controls.obey(parent.nextLine(), readers));
+                parent.tell("done " + Controls.obey(parent.nextLine(), readers, pace));
             }
         }
     }
@@ -55,7 +56,8 @@ public final class Main {
             ClassFiles files = settings.appletFolder().isPresent()
                     ? ClassFiles.inFolder(settings.appletFolder().get(), settings.appletPackage())
                     : ClassFiles.inFarmJar(jar, settings.appletPackage());
-            return AppletLoader.load(files, settings.appletClass(), settings.aid());
+            return AppletLoader.load(
+                    files, settings.appletClass(), settings.aid(), settings.metered());
         } catch (NoSuchFileException | ClassNotFoundException missing) {
             throw new IOException("there is no applet " + settings.appletClass() + " in "
                     + settings.appletFolder().orElse(jar));

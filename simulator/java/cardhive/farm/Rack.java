@@ -32,12 +32,13 @@ final class Rack {
     private static Card install(Settings settings, AppletCode code, ImageFolder folder, int index)
             throws IOException, ReflectiveOperationException {
         try {
-            return new Card(settings.model(), code, folder.file(index),
+            return new Card(settings.model(index), code, folder.file(index),
                     thrown -> Traces.report(index, thrown, settings.stackTraces()));
         } catch (InvocationTargetException failed) {
             Traces.report(index, failed.getCause(), settings.stackTraces());
-            throw new IOException("the applet did not install with " + settings.model().ramBytes()
-                    + " bytes of RAM: " + Traces.summary(failed.getCause()));
+            throw new IOException("the applet did not install with "
+                    + settings.model(index).ramBytes() + " bytes of RAM: "
+                    + Traces.summary(failed.getCause()));
         }
     }
 }

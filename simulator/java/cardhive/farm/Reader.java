@@ -48,8 +48,8 @@ final class Reader {
     }
 
     /** Empty if the card vanished before its response could leave. */
-    Optional<byte[]> transmit(byte[] command) throws IOException {
-        Optional<byte[]> response = card.transmit(command);
+    Optional<Card.Response> transmit(byte[] command) throws IOException {
+        Optional<Card.Response> response = card.transmit(command);
         synchronized (this) {
             if (repliesBeforePull != NEVER && repliesBeforePull-- == 0) {
                 present = false;

@@ -23,12 +23,14 @@ final class Server {
 
     private final List<Reader> readers;
     private final byte[] secret;
+    private final Pace pace;
     private final ServerSocket listener;
     private final Semaphore threads;
 
-    Server(List<Reader> readers, byte[] secret) throws IOException {
+    Server(List<Reader> readers, byte[] secret, Pace pace) throws IOException {
         this.readers = readers;
         this.secret = secret;
+        this.pace = pace;
         int connections = readers.size() + SPARE_CONNECTIONS;
         threads = new Semaphore(connections);
         listener = new ServerSocket(0, connections, InetAddress.getByName("127.0.0.1"));
@@ -90,11 +92,12 @@ final class Server {
         return readers.get(index);
     }
 
-    private static void relay(Connection connection, Reader reader) throws IOException {
+    private void relay(Connection connection, Reader reader) throws IOException {
         connection.write(Connection.WELCOME, new byte[0]);
         while (true) {
             byte[] command = connection.read(Connection.COMMAND, MAX_APDU_BYTES);
-            Optional<byte[]> response;
+            long arrival = System.nanoTime();
+            Optional<Card.Response> response;
             try {
                 response = reader.transmit(command);
             } catch (IOException notSaved) {
@@ -104,7 +107,8 @@ final class Server {
             if (response.isEmpty()) {
                 return;
             }
-            connection.write(Connection.RESPONSE, response.get());
+            connection.waitUntil(arrival + pace.nanos(response.get().modelledMs()));
+            connection.write(Connection.RESPONSE, response.get().bytes());
         }
     }
 }

@@ -4,17 +4,21 @@ import cardhive.farm.card.Model;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * The launcher's {@code name=value} arguments, which it has checked already.
  *
  * @param savedCards how many images must exist, because an earlier JVM of this farm had them
+ * @param models dealt to the cards in turn
+ * @param timeScale see {@link Pace}
  * @param appletFolder where the applet's classes are, if not in the farm's jar
  */
-record Settings(Path directory, int cards, int savedCards, Model model, boolean stackTraces,
-        String appletClass, byte[] aid, Optional<Path> appletFolder) {
+record Settings(Path directory, int cards, int savedCards, List<Model> models, double timeScale,
+        boolean stackTraces, String appletClass, byte[] aid, Optional<Path> appletFolder) {
 
     static Settings parse(String[] arguments) {
         Map<String, String> given = new HashMap<>();
@@ -26,18 +30,33 @@ record Settings(Path directory, int cards, int savedCards, Model model, boolean 
                 Path.of(required(given, "directory")),
                 Integer.parseInt(required(given, "cards")),
                 Integer.parseInt(required(given, "saved-cards")),
-                new Model(
-                        Integer.parseInt(required(given, "ram-bytes")),
-                        Boolean.parseBoolean(required(given, "tight")),
-                        Boolean.parseBoolean(required(given, "transient-rsa"))),
+                Stream.of(required(given, "profiles").split(","))
+                        .map(profile -> parseModel(profile, given)).toList(),
+                Double.parseDouble(required(given, "time-scale")),
                 Boolean.parseBoolean(required(given, "stack-traces")),
                 required(given, "applet-class"),
                 HexFormat.of().parseHex(required(given, "aid")),
                 Optional.ofNullable(given.get("applet-folder")).map(Path::of));
     }
 
+    Model model(int card) {
+        return models.get(card % models.size());
+    }
+
+    boolean metered() {
+        return models.stream().anyMatch(Model::metered);
+    }
+
     String appletPackage() {
         return appletClass.substring(0, Math.max(0, appletClass.lastIndexOf('.')));
+    }
+
+    /** The profile is {@code name:bytes of RAM}. */
+    private static Model parseModel(String profile, Map<String, String> given) {
+        String[] parts = profile.split(":");
+        return new Model(parts[0], Integer.parseInt(parts[1]),
+                Boolean.parseBoolean(required(given, "tight")),
+                Boolean.parseBoolean(required(given, "transient-rsa")));
     }
 
     private static String required(Map<String, String> given, String name) {

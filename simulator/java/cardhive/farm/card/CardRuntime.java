@@ -2,6 +2,8 @@ package cardhive.farm.card;
 
 import cardhive.farm.memory.Memory;
 import cardhive.farm.memory.PowerCut;
+import cardhive.farm.meter.Meter;
+import cardhive.farm.meter.PriceList;
 import com.licel.jcardsim.base.SimulatorRuntime;
 import com.licel.jcardsim.base.SimulatorSystem;
 import com.licel.jcardsim.base.TransientMemory;
@@ -20,6 +22,7 @@ public final class CardRuntime extends SimulatorRuntime {
     private final AppletCode code;
     private final Consumer<Throwable> onUncaught;
     private final Memory memory;
+    private final Meter meter;
     private final byte[] apduBuffer;
     private final AID aid;
     private Applet applet;
@@ -30,7 +33,10 @@ public final class CardRuntime extends SimulatorRuntime {
         this.model = model;
         this.code = code;
         this.onUncaught = onUncaught;
-        memory = new Memory(model.ramBytes());
+        memory = new Memory(model.ramBytes(), this::chargeWrite);
+        meter = model.metered()
+                ? new Meter(PriceList.of(model.profile()), code.sites(), memory.ram())
+                : null;
         apduBuffer = memory.ram().systemBuffer(model.apduBufferBytes());
         aid = AIDUtil.create(code.aid());
     }
@@ -46,6 +52,11 @@ public final class CardRuntime extends SimulatorRuntime {
 
     public Memory memory() {
         return memory;
+    }
+
+    /** Null on an instant card. */
+    public Meter meter() {
+        return meter;
     }
 
     public Exchange exchange() {
@@ -84,7 +95,21 @@ public final class CardRuntime extends SimulatorRuntime {
     }
 
     @Override
-    public byte[] transmitCommand(byte[] bytes) {
+    public byte[] transmitCommand(byte[] command) {
+        byte[] response = respond(command);
+        if (meter != null) {
+            meter.apdu(command.length, response.length);
+        }
+        return response;
+    }
+
+    private void chargeWrite(int bytes) {
+        if (meter != null) {
+            meter.persistentWrite(bytes);
+        }
+    }
+
+    private byte[] respond(byte[] bytes) {
         activateSimulatorRuntimeInstance();
         Command command = Command.parse(bytes).filter(this::fits).orElse(null);
         if (command == null) {

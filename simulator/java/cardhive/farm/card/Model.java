@@ -1,13 +1,18 @@
 package cardhive.farm.card;
 
 /**
- * What kind of card the farm holds.
+ * One kind of card.
  *
+ * @param profile whose prices the card pays, or "instant"
  * @param ramBytes the RAM on offer to the applet
  * @param tight the smallest APDU buffer allowed, data in small pieces, and no extended APDUs
  * @param transientRsa whether RSA-CRT keys can live in RAM
  */
-public record Model(int ramBytes, boolean tight, boolean transientRsa) {
+public record Model(String profile, int ramBytes, boolean tight, boolean transientRsa) {
+    public boolean metered() {
+        return !profile.equals("instant");
+    }
+
     int apduBufferBytes() {
         return tight ? 133 : 261;
     }

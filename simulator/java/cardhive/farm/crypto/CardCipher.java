@@ -24,6 +24,8 @@ final class CardCipher extends Cipher implements Engine {
     @Override public byte getCipherAlgorithm() { return inner.getCipherAlgorithm(); }
     @Override public byte getPaddingAlgorithm() { return inner.getPaddingAlgorithm(); }
     @Override public void powerOff() { binding.release(); }
+    @Override public CardKey key() { return binding.keyOrNull(); }
+    @Override public boolean decrypts() { return mode == MODE_DECRYPT; }
 
     @Override
     public void init(Key key, byte newMode) {

@@ -8,6 +8,7 @@ import javacard.security.InitializedMessageDigest;
 final class CardDigest extends InitializedMessageDigest implements Engine {
     private final Memory memory;
     private final InitializedMessageDigest inner;
+    private int messageBytes;
 
     CardDigest(Memory memory, byte algorithm) {
         this.memory = memory;
@@ -16,8 +17,14 @@ final class CardDigest extends InitializedMessageDigest implements Engine {
 
     @Override public byte getAlgorithm() { return inner.getAlgorithm(); }
     @Override public byte getLength() { return inner.getLength(); }
-    @Override public void reset() { inner.reset(); }
-    @Override public void powerOff() { inner.reset(); }
+    @Override public void powerOff() { reset(); }
+    @Override public int messageBytes() { return messageBytes; }
+
+    @Override
+    public void reset() {
+        inner.reset();
+        messageBytes = 0;
+    }
 
     @Override
     public void setInitialDigest(byte[] state, short at, short length,
@@ -29,6 +36,7 @@ final class CardDigest extends InitializedMessageDigest implements Engine {
     public void update(byte[] in, short from, short length) {
         Memory.checkBounds(in, from, length);
         inner.update(in, from, length);
+        messageBytes += length;
     }
 
     @Override
@@ -36,6 +44,7 @@ final class CardDigest extends InitializedMessageDigest implements Engine {
         Memory.checkBounds(in, from, length);
         byte[] digest = new byte[getLength()];
         inner.doFinal(in, from, length, digest, (short) 0);
+        messageBytes = 0;
         return memory.output(digest, digest.length, out, to);
     }
 }

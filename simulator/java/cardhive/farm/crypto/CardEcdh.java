@@ -19,6 +19,7 @@ final class CardEcdh extends KeyAgreement implements Engine {
 
     @Override public byte getAlgorithm() { return algorithm; }
     @Override public void powerOff() { binding.release(); }
+    @Override public CardKey key() { return binding.keyOrNull(); }
 
     @Override
     public void init(PrivateKey key) {

@@ -12,22 +12,26 @@ final class CardSignature extends Signature implements Engine {
     private static final int SLACK_BYTES = 8;
 
     private final Memory memory;
+    private final byte algorithm;
     private final Signature inner;
     private final KeyBinding binding = new KeyBinding();
     private byte mode;
     private boolean hasIv;
     private int messageBytes;
 
-    CardSignature(Memory memory, Signature inner) {
+    CardSignature(Memory memory, byte algorithm) {
         this.memory = memory;
-        this.inner = inner;
+        this.algorithm = algorithm;
+        inner = Signature.getInstance(algorithm, false);
     }
 
-    @Override public byte getAlgorithm() { return inner.getAlgorithm(); }
+    @Override public byte getAlgorithm() { return algorithm; }
     @Override public byte getCipherAlgorithm() { return inner.getCipherAlgorithm(); }
     @Override public byte getPaddingAlgorithm() { return inner.getPaddingAlgorithm(); }
     @Override public byte getMessageDigestAlgorithm() { return inner.getMessageDigestAlgorithm(); }
     @Override public void powerOff() { binding.release(); }
+    @Override public CardKey key() { return binding.keyOrNull(); }
+    @Override public int messageBytes() { return messageBytes; }
 
     @Override
     public void init(Key key, byte newMode) {

@@ -41,8 +41,7 @@ public final class Engines {
                     Signature.ALG_RSA_SHA_256_PKCS1_PSS -> RamCost.PUBLIC_KEY_ENGINE;
             default -> throw noSuchAlgorithm();
         };
-        return charged(
-                new CardSignature(memory, Signature.getInstance(algorithm, false)), ramBytes);
+        return charged(new CardSignature(memory, algorithm), ramBytes);
     }
 
     public InitializedMessageDigest digest(byte algorithm) {

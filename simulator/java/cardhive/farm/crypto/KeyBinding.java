@@ -30,6 +30,10 @@ final class KeyBinding {
         valueAtInit = cardKey.parts().snapshot();
     }
 
+    CardKey keyOrNull() {
+        return key;
+    }
+
     CardKey require() {
         if (key == null) {
             CryptoException.throwIt(CryptoException.INVALID_INIT);

@@ -83,6 +83,7 @@ public final class KeyPart {
             byte[] old = value;
             memory.persistent().beforeWrite(this, Math.max(old.length, next.length), Write.NATIVE,
                     () -> value = old, () -> value = torn(old, next));
+            memory.wear().wroteKeyPart(this);
         }
         value = next;
     }

@@ -44,7 +44,8 @@ public final class Stores {
         Field field = Fields.find(owner, name);
         Object old = Fields.read(field, target);
         int bytes = field.getType() == short.class ? Short.BYTES : Byte.BYTES;
-        memory().persistent().beforeWrite(target, bytes, () -> Fields.write(field, target, old));
+        memory().beforeStore(target, bytes, () -> Fields.write(field, target, old));
+        memory().wear().wroteField(target, field);
     }
 
     /** Follows {@code newarray} and {@code anewarray}. */
@@ -57,7 +58,8 @@ public final class Stores {
         Memory memory = memory();
         if (!memory.ram().holds(array)) {
             Object old = Array.get(array, index);
-            memory.persistent().beforeWrite(array, bytes, () -> Array.set(array, index, old));
+            memory.beforeStore(array, bytes, () -> Array.set(array, index, old));
+            memory.wear().wroteElements(array, index, 1);
         }
     }
 

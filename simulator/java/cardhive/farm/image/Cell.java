@@ -3,6 +3,7 @@ package cardhive.farm.image;
 import cardhive.farm.crypto.KeyPart;
 import cardhive.farm.memory.Fields;
 import cardhive.farm.memory.UnsupportedApplet;
+import cardhive.farm.memory.Wear;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
@@ -18,9 +19,12 @@ sealed interface Cell {
 
     void restore(byte[] value);
 
+    long writes(Wear wear);
+
     record OfField(Object owner, Field field, Primitive type) implements Cell {
         @Override public char kind() { return type.letter; }
         @Override public boolean accepts(int length) { return length == type.bytes; }
+        @Override public long writes(Wear wear) { return wear.ofField(owner, field); }
 
         @Override
         public byte[] read() {
@@ -37,6 +41,8 @@ sealed interface Cell {
 
     /** An array may have grown since the image was saved. Its tail then stays as installed. */
     record OfArray(Object array, Primitive type) implements Cell {
+        @Override public long writes(Wear wear) { return wear.ofArray(array); }
+
         @Override
         public char kind() {
             return Character.toLowerCase(type.letter);
@@ -73,6 +79,7 @@ sealed interface Cell {
         @Override public byte[] read() { return part.value(); }
         @Override public boolean accepts(int length) { return length <= part.maxBytes(); }
         @Override public void restore(byte[] value) { part.restore(value); }
+        @Override public long writes(Wear wear) { return wear.ofKeyPart(part); }
     }
 
     enum Primitive {

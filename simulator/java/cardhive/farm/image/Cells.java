@@ -7,6 +7,7 @@ import cardhive.farm.crypto.KeyPart;
 import cardhive.farm.image.Cell.Primitive;
 import cardhive.farm.memory.Fields;
 import cardhive.farm.memory.UnsupportedApplet;
+import cardhive.farm.memory.Wear;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.HashMap;
@@ -53,6 +54,14 @@ public final class Cells {
     /** The objects that hold the cells, by identity. */
     public Set<Object> objects() {
         return names.keySet();
+    }
+
+    /** The cells that were written, by name. */
+    public SortedMap<String, Long> writes(Wear wear) {
+        SortedMap<String, Long> writes = new TreeMap<>();
+        byName.forEach((name, cell) -> writes.put(name, cell.writes(wear)));
+        writes.values().removeIf(count -> count == 0);
+        return writes;
     }
 
     SortedMap<String, Cell> byName() {

@@ -3,25 +3,32 @@ package cardhive.farm.loader;
 import cardhive.farm.card.AppletCode;
 import cardhive.farm.memory.Fields;
 import cardhive.farm.memory.UnsupportedApplet;
+import cardhive.farm.meter.Sites;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import javacard.framework.Applet;
 
 /** One loader serves all cards, so the JIT compiles the applet once. Statics must be constant. */
 public final class AppletLoader extends ClassLoader {
     private final ClassFiles files;
+    private final UnaryOperator<byte[]> metering;
 
-    private AppletLoader(ClassFiles files) {
+    private AppletLoader(ClassFiles files, UnaryOperator<byte[]> metering) {
         super(AppletLoader.class.getClassLoader());
         this.files = files;
+        this.metering = metering;
     }
 
-    public static AppletCode load(ClassFiles files, String mainClass, byte[] aid)
+    /** Unless it is {@code metered}, the code does not call the meter at all. */
+    public static AppletCode load(ClassFiles files, String mainClass, byte[] aid, boolean metered)
             throws ClassNotFoundException {
-        AppletLoader loader = new AppletLoader(files);
+        Sites sites = new Sites();
+        AppletLoader loader = new AppletLoader(
+                files, metered ? new Metering(files, sites)::rewrite : UnaryOperator.identity());
         Set<Object> constants = Collections.newSetFromMap(new IdentityHashMap<>());
         for (String name : files.byName().keySet()) {
             collectConstants(loader.loadClass(name), constants);
@@ -30,7 +37,7 @@ public final class AppletLoader extends ClassLoader {
         if (!Applet.class.isAssignableFrom(main)) {
             throw new UnsupportedApplet(mainClass + " is not an applet");
         }
-        return new AppletCode(main.asSubclass(Applet.class), aid, constants, files.hash());
+        return new AppletCode(main.asSubclass(Applet.class), aid, constants, files.hash(), sites);
     }
 
     @Override
@@ -39,7 +46,7 @@ public final class AppletLoader extends ClassLoader {
         if (original == null) {
             throw new ClassNotFoundException(name);
         }
-        byte[] rewritten = Rewriter.rewrite(name, original);
+        byte[] rewritten = Rewriter.rewrite(name, metering.apply(original));
         return defineClass(name, rewritten, 0, rewritten.length);
     }
 

@@ -1,14 +1,19 @@
 package cardhive.farm.memory;
 
 import java.util.Arrays;
+import java.util.function.IntConsumer;
 
 /** One card's memory. Whatever writes bytes for the applet goes through here. */
 public final class Memory {
     private final Ram ram;
     private final PersistentMemory persistent = new PersistentMemory();
+    private final Wear wear = new Wear();
+    private final IntConsumer onPlainWrite;
 
-    public Memory(int ramBytes) {
+    /** {@code onPlainWrite} gets the length of each persistent store or output of an engine. */
+    public Memory(int ramBytes, IntConsumer onPlainWrite) {
         ram = new Ram(ramBytes);
+        this.onPlainWrite = onPlainWrite;
     }
 
     public Ram ram() {
@@ -17,6 +22,10 @@ public final class Memory {
 
     public PersistentMemory persistent() {
         return persistent;
+    }
+
+    public Wear wear() {
+        return wear;
     }
 
     public void reset() {
@@ -32,8 +41,18 @@ public final class Memory {
             persistent.beforeWrite(target, length, kind,
                     () -> System.arraycopy(old, 0, target, to, length),
                     () -> System.arraycopy(source, from, target, to, length / 2));
+            wear.wroteElements(target, to, length);
+            if (kind == Write.NATIVE) {
+                onPlainWrite.accept(length);
+            }
         }
         System.arraycopy(source, from, target, to, length);
+    }
+
+    /** Announces a bytecode's store to persistent memory. If this returns, the caller makes it. */
+    public void beforeStore(Object target, int bytes, Runnable undo) {
+        persistent.beforeWrite(target, bytes, Write.ATOMIC, undo, () -> { });
+        onPlainWrite.accept(bytes);
     }
 
     /** Hands the first {@code length} bytes of an engine's result to the applet. */

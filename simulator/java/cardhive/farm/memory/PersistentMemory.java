@@ -53,11 +53,6 @@ public final class PersistentMemory {
         return writes;
     }
 
-    /** Announces an atomic write. If this returns, the caller makes it. */
-    public void beforeWrite(Object target, int bytes, Runnable undo) {
-        beforeWrite(target, bytes, Write.ATOMIC, undo, () -> { });
-    }
-
     /** Announces a write. {@code tear} makes the part of it that a power cut leaves behind. */
     public void beforeWrite(Object target, int bytes, Write kind, Runnable undo, Runnable tear) {
         requirePower();
