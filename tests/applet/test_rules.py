@@ -1,0 +1,168 @@
+"""The rules that a card enforces by itself, against a client with no witness."""
+
+from dataclasses import replace
+
+import pytest
+
+from cardhive.protocol import crypto
+from cardhive.protocol.blob import split
+from cardhive.protocol.codes import ALL_RIGHTS, Effect, Hash, Operation, Outcome, Right, Status
+from cardhive.protocol.payloads import MAX_DELAY_SECONDS, backoff_seconds
+from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH
+from tests.applet.driver import (
+    Tenant,
+    call,
+    generation,
+    refusal,
+    resync,
+    sign,
+    unlock,
+    verify,
+    version_of,
+)
+from tests.client.otp import NOW, WRONG, code
+
+NEEDING = {
+    Right.VERIFY: lambda card, context, token, key: verify(context, token, code(0)),
+    Right.RESYNC: lambda card, context, token, key: resync(context, token, code(5), code(6)),
+    Right.UNLOCK: lambda card, context, token, key: unlock(context, token),
+    Right.ENROL: lambda card, context, token, key: card.enrolment(context),
+    Right.DELETE: lambda card, context, token, key: call(context, Operation.DELETE, token),
+    Right.GENERATE: lambda card, context, token, key: generation(context),
+    Right.SIGN: lambda card, context, token, key: sign(context, key, bytes(32)),
+}
+
+
+async def test_each_operation_needs_its_own_right_and_no_other(card):
+    tenant = Tenant()
+    owner = await card.context(tenant)
+    token, (key, _) = await card.token(owner), await card.key(owner)
+    for right, request in NEEDING.items():
+        without = await card.context(tenant, rights=ALL_RIGHTS & ~right)
+        refused = await card.run(without, request(card, without, token, key))
+        assert (refused.outcome, refused.answer.effect) == (Outcome.FORBIDDEN, Effect.NONE), right
+        only = await card.context(tenant, rights=right)
+        allowed = await card.run(only, request(card, only, token, key))
+        assert allowed.outcome is Outcome.OK, right
+        assert len(refused.answer.reply) == len(allowed.answer.reply), right
+
+
+async def test_a_context_reaches_older_objects_and_no_newer_ones(card):
+    tenant = Tenant()
+    old, new = [await card.context(tenant, generation=number) for number in (0x7F, 0x80)]
+    old_token, new_token = await card.token(old), await card.token(new)
+    assert (await card.run(new, verify(new, old_token, code(0)))).outcome is Outcome.OK
+    for request in (verify(old, new_token, code(0)), call(old, Operation.DELETE, new_token)):
+        assert (await card.run(old, request)).outcome is Outcome.NEWER_GENERATION
+
+
+async def test_only_the_recovery_key_opens_a_new_epoch(card):
+    tenant, successor, fingerprint = Tenant(), crypto.new_key(), card.manifest.fingerprint
+    point = crypto.point_of(crypto.new_key())
+    sound = tenant.order(fingerprint, point, generation=GENERATIONS_PER_EPOCH, successor=successor)
+    assert await refusal(card.issue(sound.encode())) is None
+    unnamed = tenant.order(fingerprint, point, generation=GENERATIONS_PER_EPOCH)
+    by_old_admin = sound.signed(tenant.admin, fingerprint)
+    next_epoch = replace(sound, generation=2 * GENERATIONS_PER_EPOCH).signed(successor, fingerprint)
+    for order in (unnamed, by_old_admin, next_epoch):
+        assert await refusal(card.issue(order.encode())) is not None
+
+
+async def test_the_card_searches_from_the_higher_of_its_counter_and_the_floor(card):
+    context = await card.context()
+    stale = await card.token(context)
+    spent = await card.run(None, verify(context, stale, code(3), floor=4))
+    assert spent.outcome is Outcome.WRONG_CODE
+    ahead = await card.run(None, verify(context, stale, code(505), floor=500))
+    assert (ahead.outcome, int.from_bytes(ahead.data)) == (Outcome.OK, 505)
+    again = await card.run(None, verify(context, ahead.stored, code(505)))
+    assert again.outcome is Outcome.WRONG_CODE
+
+
+async def test_the_card_backs_off_as_the_witness_expects_and_then_locks(card):
+    context = await card.context()
+    token, now = await card.token(context), NOW
+    for failures in range(1, 20):
+        failed = await card.run(None, verify(context, token, WRONG, now=now))
+        assert failed.outcome is Outcome.WRONG_CODE
+        token = failed.stored
+        if delay := backoff_seconds(failures, 5):
+            early = await card.run(None, verify(context, token, code(0), now=now))
+            assert (early.outcome, int.from_bytes(early.data)) == (Outcome.BACKOFF, delay)
+            token, now = early.stored, now + delay
+    assert delay == MAX_DELAY_SECONDS
+    token = (await card.run(None, verify(context, token, WRONG, now=now))).stored
+    much_later = verify(context, token, code(0), now=now + 10**8)
+    for request in (much_later, resync(context, token, code(0), code(1))):
+        assert (await card.run(None, request)).outcome is Outcome.LOCKED
+
+
+async def test_a_request_from_the_far_future_shuts_no_token(card):
+    context = await card.context()
+    token = await card.token(context, backoff_after=1)
+    token = (await card.run(None, verify(context, token, WRONG, now=NOW + 10**8))).stored
+    assert (await card.run(None, verify(context, token, code(0)))).outcome is Outcome.OK
+
+
+async def test_an_unlock_names_the_exact_version(card):
+    context = await card.context()
+    token = await card.token(context, lock_after=1)
+    token = (await card.run(None, verify(context, token, WRONG))).stored
+    stale = await card.run(None, unlock(context, token, version_of(token) - 1))
+    assert (stale.outcome, stale.stored) == (Outcome.WRONG_VERSION, token)
+    token = (await card.run(None, unlock(context, token))).stored
+    assert (await card.run(None, verify(context, token, code(0)))).outcome is Outcome.OK
+
+
+async def test_a_resync_gives_no_fresh_guesses_at_a_pin(card):
+    context = await card.context()
+    token = await card.token(context, pin="1234", lock_after=2)
+    for request, outcome in (
+        (lambda it: verify(context, it, code(0), pin="1"), Outcome.WRONG_CODE),
+        (lambda it: resync(context, it, code(1), code(2)), Outcome.OK),
+        (lambda it: verify(context, it, code(3)), Outcome.INVALID),
+        (lambda it: verify(context, it, code(3), pin="2"), Outcome.WRONG_CODE),
+        (lambda it: verify(context, it, code(3), pin="1234"), Outcome.LOCKED),
+    ):
+        result = await card.run(None, request(token))
+        assert result.outcome is outcome
+        token = result.stored
+
+
+async def test_an_object_expires(card):
+    context = await card.context()
+    token = await card.token(context, expiry=NOW)
+    assert (await card.run(None, verify(context, token, code(0)))).outcome is Outcome.EXPIRED
+    before = verify(context, token, code(0), now=NOW - 1)
+    assert (await card.run(None, before)).outcome is Outcome.OK
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"digits": 5},
+        {"digits": 9},
+        {"hash": Hash.SHA384},
+        {"window": 128},
+        {"backoff_after": 128},
+        {"lock_after": 255},
+        {"secret": b""},
+    ],
+    ids=str,
+)
+async def test_unsound_terms_make_no_token(card, terms):
+    context = await card.context()
+    result = await card.run(context, card.enrolment(context, **terms))
+    assert (result.outcome, result.answer.effect) == (Outcome.INVALID, Effect.NONE)
+
+
+async def test_a_key_signs_only_digests_and_is_no_token(card):
+    context = await card.context()
+    key, _ = await card.key(context)
+    for length in (0, 31, 33, 64, 200):
+        assert (await card.run(None, sign(context, key, bytes(length)))).outcome is Outcome.INVALID
+    head = replace(key, blob=split(key.blob)[0])
+    assert (await card.run(None, verify(context, head, WRONG))).outcome is Outcome.WRONG_USAGE
+    token = await card.token(context)
+    as_key = sign(context, token, bytes(32)).with_blob(token.blob + key.blob[len(head.blob) :])
+    assert await card.run(None, as_key) == Status.KEY_COLD
