@@ -22,7 +22,7 @@ _REFUSALS = {
     "locked": "the token is locked, until `cardhive token unlock`",
 }
 
-_Code = Annotated[str, typer.Argument(help="A code. - is stdin, or a prompt.")]
+_Code = Annotated[str, typer.Argument(metavar="CODE", help="A code. - is stdin, or a prompt.")]
 _At = Annotated[int | None, option("The time to use, if not now.", metavar="UNIX_TIME")]
 _PinFile = Annotated[Path | None, file_option("The token's PIN. - is stdin, or a prompt.")]
 
