@@ -33,9 +33,10 @@ def take_option(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 def load(path: Path, root: typer.Context) -> dict[str, Any]:
     """The defaults for the command that is about to run, as Typer's `default_map`."""
+    text = read_text(path, limit=_MAX_FILE_BYTES)
     try:
-        tables = tomllib.loads(read_text(path, limit=_MAX_FILE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        tables = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"{path} is not TOML: {error}") from None
     commands = _subcommands(root.command)
     reader = _Reader(path, tables.get(_SHARED_TABLE, {}))
@@ -93,8 +94,16 @@ class _Reader:
             wanted = "true or false" if option.is_flag else "a string or a whole number"
             raise self._error(f"{where} must be {wanted}")
         if option.metavar in _PATH_METAVARS and value != "-":
-            return str(self._path.parent / Path(str(value)).expanduser())
+            return str(self._resolved(where, str(value)))
         return str(value)
+
+    def _resolved(self, where: str, path: str) -> Path:
+        if not path or "\0" in path:
+            raise self._error(f"{where} must be a path")
+        try:
+            return self._path.parent / Path(path).expanduser()
+        except RuntimeError:
+            raise self._error(f"{where} names an unknown user's home") from None
 
     def _error(self, cause: str) -> InvalidInputError:
         return InvalidInputError(f"{self._path}: {cause}")
