@@ -130,7 +130,11 @@ async def test_a_signature_with_the_warm_key_writes_no_persistent_memory(any_car
     assert await any_card.writes() == before
 
 
-@pytest.mark.xfail(strict=True, reason="each change of key rewrites the same persistent cells")
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="each change of key rewrites the same persistent cells",
+)
 async def test_taking_turns_with_two_keys_does_not_wear_the_card(card):
     context = await card.context()
     keys = [(await card.key(context))[0] for _ in range(2)]
