@@ -1,7 +1,6 @@
 """Checks an installed cardhive from outside the checkout. Run it with that install's Python."""
 
 import json
-import socket
 import ssl
 import subprocess
 import sys
@@ -9,11 +8,11 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+CARDHIVE = Path(sys.executable).with_name("cardhive")
 READY_TIMEOUT_S = 90
 REQUEST_TIMEOUT_S = 30
 STOP_TIMEOUT_S = 30
@@ -37,22 +36,6 @@ def check_files() -> None:
     for path in files:
         is_litter = path.suffix in {".java", ".class"} or {"target", "pom.xml"} & set(path.parts)
         expect(not is_litter, f"it holds {path}")
-
-
-def free_port() -> int:
-    """A port P such that the controller's P, the gateway's P+1 and RADIUS's P+2 are all free."""
-    kinds = [socket.SOCK_STREAM, socket.SOCK_STREAM, socket.SOCK_DGRAM]
-    # These lie below the ephemeral range, so no outgoing connection takes one in the meantime.
-    for port in range(21000, 22000, len(kinds)):
-        with ExitStack() as sockets:
-            try:
-                for offset, kind in enumerate(kinds):
-                    probe = sockets.enter_context(socket.socket(type=kind))
-                    probe.bind(("127.0.0.1", port + offset))
-            except OSError:
-                continue
-            return port
-    raise SystemExit("No port is free.")
 
 
 def wait_until_ready(dev: subprocess.Popen[bytes], data: Path) -> dict[str, str]:
@@ -99,13 +82,27 @@ def check_token(settings: dict[str, str]) -> None:
         expect(reply["accepted"] is accepted, f"{code} should give {accepted}, and got {reply}")
 
 
+def check_commands(settings: dict[str, str], folder: Path) -> None:
+    """Commands are imported only when they are used, so `dev` alone would not show a lost one."""
+    tenant = ["--tenant", settings["tenant"]]
+    for arguments in [
+        ["token", "enrol", "phone", *tenant],
+        ["key", "create", "release", *tenant],
+        ["key", "sign", "release", settings["transcript"], *tenant],
+        ["tenant", "show", *tenant],
+    ]:
+        done = subprocess.run([CARDHIVE, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+        expect(done.returncode == 0, f"{' '.join(arguments)} ended with status {done.returncode}")
+
+
 def check_dev(folder: Path) -> None:
     data = folder / "data"
-    cardhive = Path(sys.executable).with_name("cardhive")
-    options = ["--data", str(data), "--cards", "2", "--port", str(free_port())]
-    with subprocess.Popen([cardhive, "dev", *options], cwd=folder) as dev:
+    options = ["--data", str(data), "--cards", "2", "--port", "0"]
+    with subprocess.Popen([CARDHIVE, "dev", *options], cwd=folder) as dev:
         try:
-            check_token(wait_until_ready(dev, data))
+            settings = wait_until_ready(dev, data)
+            check_token(settings)
+            check_commands(settings, folder)
             dev.terminate()
             status = dev.wait(STOP_TIMEOUT_S)
             expect(status == 0, f"dev answered SIGTERM with status {status}")
@@ -117,7 +114,7 @@ def main() -> None:
     check_files()
     with tempfile.TemporaryDirectory() as folder:
         check_dev(Path(folder))
-    print("The installed cardhive enrolled and verified a token.")
+    print("The installed cardhive enrolled and verified a token, and signed.")
 
 
 if __name__ == "__main__":

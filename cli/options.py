@@ -53,4 +53,7 @@ Database = Annotated[
     ),
 ]
 Cards = Annotated[int, option("At least this many virtual cards.", metavar="N")]
-Profile = Annotated[str, option("The kind of card to model.", metavar="NAME")]
+Profile = Annotated[
+    str,
+    option("The card whose speed to model: j3r180, cj2a081, or instant for none.", metavar="NAME"),
+]

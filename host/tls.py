@@ -77,7 +77,7 @@ def server_context(certificate: ServerCertificate) -> ssl.SSLContext:
         raise InvalidInputError(f"the key {certificate.key} is encrypted: give a decrypted copy")
 
     # OpenSSL's own errors do not say which file is at fault.
-    _read_certificate(certificate.certificate)
+    _check_chain(certificate.certificate)
     read_file(certificate.key, limit=MAX_PEM_BYTES)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
@@ -122,6 +122,16 @@ def read_certificates(path: Path) -> str:
     except ValueError:
         raise InvalidInputError(f"{path} is not a PEM certificate") from None
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in found).decode()
+
+
+def _check_chain(path: Path) -> None:
+    _read_certificate(path)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except ssl.SSLError:
+        raise InvalidInputError(
+            f"{path} has a damaged PEM block, or lines that end in neither LF nor CRLF"
+        ) from None
 
 
 def _general_name(name: str) -> x509.GeneralName:

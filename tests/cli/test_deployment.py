@@ -4,14 +4,15 @@ import json
 import re
 import signal
 import socket
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
 
 from tests.cli.load import Load
 from tests.cli.processes import Server, code_blocks, run
-from tests.gateway.caller import ACCEPTED, calling
+from tests.gateway.caller import ACCEPTED, CODES, calling, refused
 from tests.programs import require
 
 
@@ -41,10 +42,13 @@ def site(tmp_path_factory):
         yield site
 
 
+def url_of(server):
+    return re.search(r"https://\S+", server.banner)[0]
+
+
 def calling_gateway(site):
-    url = re.search(r"https://\S+", site.gateway.banner)[0]
     token = (site.folder / "gateway/gateway.token").read_text().strip()
-    return calling(url, site.folder / "gateway/ca.pem", token)
+    return calling(url_of(site.gateway), site.folder / "gateway/ca.pem", token)
 
 
 def test_the_last_step_verifies_through_gateway_and_command(site):
@@ -69,7 +73,38 @@ async def test_the_farm_restarts_alone(site):
         await gateway.enrol("farm")
         site.farm.kill()
         site.farm.start()
-        assert await gateway.verify("755224", "farm") == ACCEPTED
+        assert await gateway.verify(CODES[0], "farm") == ACCEPTED
+
+
+async def test_an_old_backup_of_the_controller_loses_no_token_and_revives_no_code(site):
+    def copy(source, target):
+        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+            old.backup(new)
+
+    database, backup = site.folder / "controller/controller.db", site.folder / "backup.db"
+    async with calling_gateway(site) as gateway:
+        await gateway.enrol("older")
+        copy(database, backup)
+        await gateway.enrol("newer")
+        for id in ("older", "newer"):
+            assert await gateway.verify(CODES[1], id) == ACCEPTED
+        site.controller.stop(signal.SIGTERM)
+        copy(backup, database)
+        site.controller.start()
+        for id in ("older", "newer"):
+            assert await gateway.verify(CODES[0], id) == refused("wrong_code")
+            assert await gateway.verify(CODES[2], id) == ACCEPTED
+
+
+def test_a_second_gateway_serves_an_openssl_certificate_from_a_settings_file(site):
+    request = "req -x509 -newkey rsa:2048 -noenc -keyout own.key -out own.pem -subj /CN=own"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    run(require("openssl"), *request.split(), *names, cwd=site.folder)
+    settings = '[gateway]\ntenant = "acme"\nport = 0\ntls-cert = "own.pem"\ntls-key = "own.key"\n'
+    (site.folder / "own.toml").write_text(settings)
+    with Server("cardhive gateway --config own.toml", site.folder, "own") as gateway:
+        run("curl", "--fail", "--cacert", site.folder / "own.pem", f"{url_of(gateway)}/healthz")
+    assert not (site.folder / "acme/gateways/default/ca.key").exists()
 
 
 def test_a_stopped_controller_is_exit_status_3(site):

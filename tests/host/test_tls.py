@@ -131,7 +131,12 @@ def test_faults_in_an_operators_pair(certificate: ServerCertificate, tmp_path: P
             serialization.BestAvailableEncryption(b"passphrase"),
         )
     )
+    pem = certificate.certificate.read_bytes()
+    (old_mac := tmp_path / "old-mac.pem").write_bytes(pem.replace(b"\n", b"\r"))
+    (cut := tmp_path / "cut.pem").write_bytes(pem + pem[:200])
     for broken, cause in [
+        (replace(certificate, certificate=old_mac), "old-mac.pem has .* neither LF nor CRLF"),
+        (replace(certificate, certificate=cut), "cut.pem "),
         (replace(certificate, key=encrypted), "is encrypted"),
         (replace(certificate, key=local_certificate(tmp_path, []).key), "do not match"),
         (replace(certificate, key=tmp_path / "absent"), "absent: No such file"),
