@@ -46,7 +46,7 @@ class Tenant:
 
     def order(self, fingerprint, point, rights=ALL_RIGHTS, generation=0, successor=None):
         """An order for a context. `successor` is an admin key that the recovery key names."""
-        terms = ContextTerms(1, rights, Flag.NONE, bytes(Size.HASH), point)
+        terms = ContextTerms(1, rights, Flag.NONE, os.urandom(Size.HASH), point)
         succession = None
         if successor:
             key = crypto.point_of(successor)
