@@ -13,6 +13,7 @@ from cardhive.protocol.errors import (
     IntegrityError,
     InvalidInputError,
     NotFoundError,
+    OutOfCreditsError,
     OverloadedError,
     UnauthorizedError,
     UnavailableError,
@@ -52,6 +53,7 @@ class UnsupportedMediaTypeError(InvalidInputError):
 STATUS_OF_ERROR: dict[type[CardhiveError], int] = {
     MalformedRequestError: 400,
     UnauthorizedError: 401,
+    OutOfCreditsError: 402,
     ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,

@@ -68,9 +68,11 @@ class Card:
         keys = CardKeys(reader.take(Size.POINT), reader.take(Size.POINT))
         return Identity(keys, slots, reader.take(Size.HASH) if reader.left else None)
 
-    async def command(self, instruction: Instruction, data: bytes = b"", p1: int = 0) -> bytes:
+    async def command(
+        self, instruction: Instruction, data: bytes = b"", p1: int = 0, p2: int = 0
+    ) -> bytes:
         def header(cla: int) -> bytes:
-            return bytes([cla, instruction, p1, 0])
+            return bytes([cla, instruction, p1, p2])
 
         if not data:
             return await self._exchange(header(_CLA) + b"\0")

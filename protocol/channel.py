@@ -70,7 +70,7 @@ class Exchange:
         self.channel = channel
         nonce = os.urandom(Size.NONCE)
         head = bytes([operation]) + object_id + (now % CLOCK_MODULUS).to_bytes(Size.CLOCK)
-        instance = instance or bytes(Size.INSTANCE)
+        instance = instance if instance and operation.names_instance else bytes(Size.INSTANCE)
         self._subject = channel.generation.to_bytes(Size.GENERATION) + instance + head
         associated = self._associated(channel.tenant)
         self._envelope: AESCCM | None = None

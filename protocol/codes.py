@@ -18,6 +18,16 @@ class Instruction(IntEnum):
     ISSUE_CONTEXT = 0x30
     EXECUTE = 0x40
     READ_KEY_PART = 0x42
+    CHECKPOINT = 0x44
+    PARK = 0x46
+    LIST_PURSES = 0x50
+    OPEN_PURSE = 0x52
+    STATE_PURSE = 0x54
+    GRANT = 0x56
+    CARRY = 0x58
+    AWAIT_CREDITS = 0x5A
+    GIVE_CREDITS = 0x5C
+    TAKE_CREDITS = 0x5E
     GET_RESPONSE = 0xC0
 
 
@@ -39,6 +49,9 @@ class Status(IntEnum):
     SLOT_COLD = 0x6609
     KEY_COLD = 0x660A
     NO_ROOM = 0x660B
+    NO_CREDIT = 0x660C
+    WRONG_PURSE = 0x660D
+    BAD_VOUCHER = 0x660E
     FAULT = 0x6F00
 
 
@@ -70,6 +83,16 @@ class Operation(IntEnum):
     def uses_warm_key(self) -> bool:
         return self in (Operation.SIGN, Operation.PUBLIC_KEY)
 
+    @property
+    def is_use(self) -> bool:
+        """Uses are what credits pay for, and what expiry ends."""
+        return self in (Operation.VERIFY, Operation.RESYNC, Operation.SIGN)
+
+    @property
+    def names_instance(self) -> bool:
+        """Whether the request's tag, and its audit record, cover the object's instance."""
+        return not self.creates and self not in (Operation.DESCRIBE, Operation.RESTORE)
+
 
 class Outcome(IntEnum):
     OK = 1
@@ -90,6 +113,7 @@ class Effect(IntEnum):
     CREATE = 2
     DELETE = 3
     RESTORE = 4
+    REFUSED = 5
 
 
 class Right(IntFlag):
@@ -100,6 +124,7 @@ class Right(IntFlag):
     DELETE = 0x0010
     GENERATE = 0x0020
     SIGN = 0x0040
+    AUDIT = 0x0080
 
 
 ALL_RIGHTS = ~Right(0)
@@ -120,6 +145,10 @@ class Purpose(IntEnum):
     CONTEXT_ANSWER = 12
     CHANNEL = 13
     ENVELOPE = 14
+    CHECKPOINT = 15
+    STATEMENT = 16
+    GRANT = 17
+    ROTATION = 18
 
 
 class HostPurpose(IntEnum):
@@ -131,6 +160,7 @@ class HostPurpose(IntEnum):
     OBJECT_LABEL = 0x83
     PIN = 0x84
     USED_CODE = 0x85
+    AUDIT_CHALLENGE = 0x86
 
 
 class Direction(IntEnum):
@@ -151,6 +181,8 @@ class ObjectType(IntEnum):
 class Flag(IntFlag):
     NONE = 0x00
     PIN = 0x01
+    METERED = 0x02
+    OWN_ACCOUNT = 0x04
 
 
 class Hash(IntEnum):
@@ -184,3 +216,9 @@ class Size:
     INSTANCE = 8
     VERSION = 4
     CLOCK = 4
+    CHALLENGE = 16
+    ACCOUNT = 32
+    SERIAL = 4
+    AMOUNT = 6
+    CHAIN = 24
+    PSEUDONYM = 6

@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     ValidationError,
     WithJsonSchema,
@@ -28,12 +29,13 @@ def _from_hex(value: object) -> object:
 
 
 def _from_base64(value: object) -> object:
-    if not isinstance(value, str):
+    if isinstance(value, bytes):
         return value
-    with suppress(ValueError):
-        decoded = base64.b64decode(value, validate=True)
-        if base64.b64encode(decoded).decode() == value:
-            return decoded
+    if isinstance(value, str):
+        with suppress(ValueError):
+            decoded = base64.b64decode(value, validate=True)
+            if base64.b64encode(decoded).decode() == value:
+                return decoded
     raise ValueError("must be standard base64, with padding")
 
 
@@ -49,6 +51,16 @@ Base64 = Annotated[
     PlainSerializer(lambda data: base64.b64encode(data).decode(), str, when_used="json"),
     WithJsonSchema({"type": "string", "format": "byte", "contentEncoding": "base64"}),
 ]
+
+
+def exactly(size: int) -> Any:
+    """Constrains bytes to one length."""
+    return Field(min_length=size, max_length=size)
+
+
+def unsigned(size: int) -> Any:
+    """Constrains a number to what fits in `size` bytes."""
+    return Field(ge=0, lt=1 << 8 * size)
 
 
 class Document(BaseModel):

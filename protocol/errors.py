@@ -39,6 +39,12 @@ class ConflictError(CardhiveError):
     code = "conflict"
 
 
+class OutOfCreditsError(CardhiveError):
+    """The account has no credit left. The code was not checked, and can be sent again."""
+
+    code = "out_of_credits"
+
+
 class OverloadedError(CardhiveError):
     """A queue is full. Try again after `retry_after` seconds."""
 

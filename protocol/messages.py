@@ -4,18 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from cardhive.protocol.blob import MAX_BLOB_SIZE, TAIL_SIZE, VERSION_MODULUS
+from cardhive.protocol.blob import MAX_BLOB_SIZE, TAIL_SIZE
 from cardhive.protocol.channel import MAX_REQUEST_SIZE
 from cardhive.protocol.codes import Size
-from cardhive.protocol.documents import Base64, Document, Hex
+from cardhive.protocol.documents import Base64, Document, Hex, exactly, unsigned
+from cardhive.protocol.trail import MAX_CARDS, CardId, Position
 
 MAX_LABEL_SIZE = 4096
 MAX_PAGE = 1000
 
-Version = Annotated[int, Field(ge=0, lt=VERSION_MODULUS)]
+Version = Annotated[int, unsigned(Size.VERSION)]
 Label = Annotated[Base64, Field(max_length=MAX_LABEL_SIZE)]
 SealedBlob = Annotated[Base64, Field(max_length=MAX_BLOB_SIZE)]
-Instance = Annotated[Base64, Field(min_length=Size.INSTANCE, max_length=Size.INSTANCE)]
+Instance = Annotated[Base64, exactly(Size.INSTANCE)]
+Challenge = Annotated[Base64, exactly(Size.CHALLENGE)]
 CardState = Literal["starting", "ready", "quarantined", "blank", "foreign"]
 
 
@@ -23,6 +25,10 @@ class Response(Document):
     """A later controller may add fields."""
 
     model_config = ConfigDict(extra="ignore")
+
+
+class Done(Response):
+    """There is nothing more to say."""
 
 
 class Health(Response):
@@ -79,6 +85,14 @@ class Submission(Document):
     version: Version = Field(default=0, description="The lowest version that the client expects.")
     label: Label = Field(default=b"", description="To be stored with a new or restored object.")
     blob: SealedBlob = Field(default=b"", description="The blob to restore.")
+    spends: bool = Field(
+        default=False, description="Answer 402 if a use of this object could not be paid for."
+    )
+
+
+class Credits(Response):
+    left: int
+    low: bool
 
 
 class Delivery(Response):
@@ -88,6 +102,7 @@ class Delivery(Response):
     tail: Annotated[Base64, Field(max_length=TAIL_SIZE)] = Field(
         default=b"", description="The end of an updated token's blob."
     )
+    credits: Credits | None = Field(default=None, description="Of the account that paid.")
 
 
 class StoredObject(Response):
@@ -98,3 +113,38 @@ class StoredObject(Response):
 
 class ObjectList(Response):
     objects: list[StoredObject]
+
+
+class SignedOrder(Document):
+    order: Base64
+
+
+class AccountQuery(Document):
+    object_id: Annotated[Hex, exactly(Size.OBJECT)] = Field(
+        description="An object with a budget of its own, or zeros for the tenant's account."
+    )
+    challenge: Challenge
+
+
+class CardStatement(Response):
+    card: CardId
+    statement: Base64
+
+
+class Statements(Response):
+    statements: list[CardStatement] = Field(max_length=MAX_CARDS)
+    low_mark: int
+
+
+class TrailQuery(Document):
+    challenge: Challenge
+    after: list[Position] = Field(max_length=MAX_CARDS)
+
+
+class Archiving(Document):
+    before: Annotated[int, unsigned(5)] = Field(description="Unix time.")
+
+
+class Archive(Response):
+    file: str | None = Field(description="On the controller's host. None if nothing was so old.")
+    checkpoints: int

@@ -100,3 +100,8 @@ class Order:
             crypto.verify(self.record.recovery_key, self.succession.signature, named, what)
         message = crypto.statement(self.purpose, fingerprint, self.body)
         crypto.verify(key, self.signature, message, "the admin's signature")
+
+
+def decode_rotation_order(data: bytes) -> Order:
+    """The order to leave all generations before its own behind."""
+    return Order.decode(data, Purpose.ROTATION, 0)

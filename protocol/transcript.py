@@ -107,6 +107,14 @@ class Transcript:
     def encode(self) -> bytes:
         return b"".join(self._lines)
 
+    def extends(self, other: "Transcript") -> bool:
+        return self._lines[: len(other._lines)] == other._lines
+
+    def keys_of(self, card: bytes) -> CardKeys:
+        if card not in self.members:
+            raise IntegrityError(f"card {card.hex()} is not of this hive")
+        return self.members[card].admission.keys
+
     def append(self, entry: Entry) -> None:
         if entry.previous != self.head:
             raise IntegrityError("the entry does not follow the one before it")

@@ -40,7 +40,7 @@ async def test_each_operation_needs_its_own_right_and_no_other(card):
     for right, request in NEEDING.items():
         without = await card.context(tenant, rights=ALL_RIGHTS & ~right)
         refused = await card.run(without, request(card, without, token, key))
-        assert (refused.outcome, refused.answer.effect) == (Outcome.FORBIDDEN, Effect.NONE), right
+        assert (refused.outcome, refused.answer.effect) == (Outcome.FORBIDDEN, Effect.REFUSED)
         only = await card.context(tenant, rights=right)
         allowed = await card.run(only, request(card, only, token, key))
         assert allowed.outcome is Outcome.OK, right
@@ -153,7 +153,7 @@ async def test_an_object_expires(card):
 async def test_unsound_terms_make_no_token(card, terms):
     context = await card.context()
     result = await card.run(context, card.enrolment(context, **terms))
-    assert (result.outcome, result.answer.effect) == (Outcome.INVALID, Effect.NONE)
+    assert (result.outcome, result.answer.effect) == (Outcome.INVALID, Effect.REFUSED)
 
 
 async def test_a_key_signs_only_digests_and_is_no_token(card):

@@ -156,7 +156,7 @@ async def test_the_channel_key_alone_brings_no_secret_in(card):
     misdirected = call(context, Operation.CREATE_TOKEN, stored, SECRET * 2, import_key=wrong_key)
     assert (await card.run(None, misdirected)).outcome is Outcome.INVALID
     off_curve = call(context, Operation.CREATE_TOKEN, stored, b"\4" + os.urandom(120))
-    assert await card.run(None, off_curve) == Status.BAD_POINT
+    assert (await card.run(None, off_curve)).outcome is Outcome.INVALID
     assert (await card.run(None, card.enrolment(context))).outcome is Outcome.OK
 
 

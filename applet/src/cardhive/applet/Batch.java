@@ -13,32 +13,37 @@ final class Batch {
     /** The bytes of this field seen so far, counting its head. */
     private static final short SEEN = 2;
     private static final short BLOB_LENGTH = 3;
+    private static final short PURSE = 4;
     private static final short HEAD_SIZE = 2;
 
     final Slots slots;
-    private final short[] state = Ram.shorts((short) 4);
+    private final short[] state = Ram.shorts((short) 5);
     private final Ram ram;
     private final Sealer sealer;
     private final KeySlot key;
     private final Requests requests;
     private final Answers answers;
+    private final Audit audit;
 
     /** Make this last: its slots take the RAM that is left. */
-    Batch(Ram ram, Sealer sealer, KeySlot key, Requests requests, Answers answers) {
+    Batch(Ram ram, Sealer sealer, KeySlot key, Requests requests, Answers answers, Audit audit) {
         this.ram = ram;
         this.sealer = sealer;
         this.key = key;
         this.requests = requests;
         this.answers = answers;
+        this.audit = audit;
         slots = new Slots(ram);
     }
 
-    void start(byte slot) {
+    void start(byte slot, byte purse) {
         slots.get(slot);
         state[SLOT] = slot;
+        state[PURSE] = purse;
         state[SEEN] = 0;
         state[BLOB_LENGTH] = 0;
         answers.start();
+        audit.startCommand();
     }
 
     void feed(byte[] data, short at, short length) {
@@ -73,6 +78,7 @@ final class Batch {
 
     short finish() {
         Require.that(state[SEEN] == 0, Status.WRONG_LENGTH);
+        audit.endCommand(slots.get((byte) state[SLOT]));
         return answers.end();
     }
 
@@ -136,7 +142,7 @@ final class Batch {
     private void answer(Slot slot, short length, short blobLength) {
         Require.that(answers.count() < Answers.MAX_REPLIES, Status.NO_ROOM);
         try {
-            requests.run(slot, length, blobLength);
+            requests.run(slot, (byte) state[PURSE], length, blobLength);
         } catch (ISOException refused) {
             answers.fail(refused.getReason());
         }

@@ -4,6 +4,9 @@ import javacard.framework.Util;
 
 /** Byte strings, and the big-endian numbers kept in them. */
 final class Bytes {
+    private static final byte[] ZEROS = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    private static final short MAX_SHORT = 0x7FFF;
+
     private Bytes() {}
 
     /** Copies, and returns the offset after the copy. Overlap is fine. */
@@ -41,6 +44,11 @@ final class Bytes {
         return Util.arrayCompare(a, aAt, b, bAt, length) == 0;
     }
 
+    /** For up to a block that is no secret. */
+    static boolean isZero(byte[] bytes, short at, short length) {
+        return Util.arrayCompare(bytes, at, ZEROS, (short) 0, length) == 0;
+    }
+
     /** Compares as unsigned numbers, which Util.arrayCompare does not promise. */
     static boolean less(byte[] a, short aAt, byte[] b, short bAt, short length) {
         for (short end = (short) (aAt + length); aAt < end; aAt++, bAt++) {
@@ -60,6 +68,13 @@ final class Bytes {
         }
     }
 
+    /** Adds b to a, wrapping around. */
+    static void addNumber(byte[] a, short aAt, byte[] b, short bAt, short length) {
+        for (; length > 0; length--) {
+            add(a, aAt, length, (short) (b[(short) (bAt + length - 1)] & 0xFF));
+        }
+    }
+
     /** Subtracts b from a, wrapping around. */
     static void subtract(byte[] a, short aAt, byte[] b, short bAt, short length) {
         short borrow = 0;
@@ -68,6 +83,16 @@ final class Bytes {
             a[(short) (aAt + i)] = (byte) borrow;
             borrow >>= 8;
         }
+    }
+
+    /** The number, or the largest short if it is more. */
+    static short clamp(byte[] number, short at, short length) {
+        short low = Util.getShort(number, (short) (at + length - 2));
+        return low >= 0 && isZero(number, at, (short) (length - 2)) ? low : MAX_SHORT;
+    }
+
+    static short least(short a, short b) {
+        return a < b ? a : b;
     }
 
     /** Restores the leading zeros that some cards strip from big numbers. */

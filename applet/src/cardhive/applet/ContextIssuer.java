@@ -31,7 +31,7 @@ final class ContextIssuer {
         byte[] io = ram.io;
         byte[] blob = ram.blob;
         admin.authorise(Purpose.CONTEXT_REQUEST, (short) (CARD_POINT - Admin.ARGUMENTS), length);
-        Require.that(io[FLAGS] == 0, Status.UNKNOWN_FORMAT);
+        Require.that((byte) (io[FLAGS] & ~Flag.METERED) == 0, Status.UNKNOWN_FORMAT);
 
         curve.agreeOnce(io, ADMIN_POINT, io, CARD_POINT);
         labels.derive(Purpose.CHANNEL)

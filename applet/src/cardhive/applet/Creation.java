@@ -11,6 +11,8 @@ final class Creation {
     static final short TERMS = EXPIRY + Size.CLOCK;
     static final short END = TERMS + Blob.TERMS_SIZE;
 
+    private static final byte METERING = Flag.METERED | Flag.OWN_ACCOUNT;
+
     private final byte[] frame;
     private final byte[] blob;
     private final RandomData random;
@@ -23,10 +25,16 @@ final class Creation {
         this.sealer = sealer;
     }
 
+    static boolean isMetered(byte flags) {
+        return (byte) (flags & METERING) != 0;
+    }
+
     /** The card picks the instance, so a replayed request can only make a different object. */
     void start(Slot slot, byte allowedFlags) throws UserException {
-        Require.orRefuse((byte) (frame[FLAGS] & ~allowedFlags) == 0, Outcome.INVALID);
-        sealer.startHeader(frame[TYPE], frame[FLAGS], slot.terms, Slot.GENERATION);
+        byte flags = frame[FLAGS];
+        Require.orRefuse((byte) (flags & ~(allowedFlags | METERING)) == 0, Outcome.INVALID);
+        Require.orRefuse(isMetered(flags) || !isMetered(slot.terms[Slot.FLAGS]), Outcome.FORBIDDEN);
+        sealer.startHeader(frame[TYPE], flags, slot.terms, Slot.GENERATION);
         Bytes.copy(frame, EXPIRY, blob, Blob.EXPIRY, Size.CLOCK);
         random.generateData(blob, Blob.INSTANCE, Size.INSTANCE);
         Bytes.copy(frame, TERMS, blob, Blob.TERMS, Blob.TERMS_SIZE);

@@ -7,4 +7,6 @@ interface Effect {
     byte CREATE = 2;
     byte DELETE = 3;
     byte RESTORE = 4;
+    /** As NONE, but the operation did not take place, and its audit record says so. */
+    byte REFUSED = 5;
 }

@@ -1,5 +1,6 @@
 package cardhive.applet;
 
+import javacard.framework.ISOException;
 import javacard.framework.UserException;
 import javacard.security.AESKey;
 
@@ -41,7 +42,11 @@ final class Envelope {
         byte[] frame = ram.frame;
         short sealed = (short) (length - Size.POINT);
         Require.orRefuse(sealed >= Size.TAG, Outcome.INVALID);
-        curve.agree(hive.importing.getPrivate(), frame, Frame.PAYLOAD);
+        try {
+            curve.agree(hive.importing.getPrivate(), frame, Frame.PAYLOAD);
+        } catch (ISOException badPoint) {
+            UserException.throwIt(Outcome.INVALID);
+        }
         labels.derive(Purpose.ENVELOPE)
                 .doFinal(frame, Frame.PAYLOAD, Size.POINT, ram.scratch, (short) 0);
         borrow(slot);

@@ -3,4 +3,8 @@ package cardhive.applet;
 /** A blob's flags. A card refuses a blob with a flag that it does not know. */
 interface Flag {
     byte PIN = 0x01;
+    /** Each use costs a credit of the tenant's. A context with this flag makes no free objects. */
+    byte METERED = 0x02;
+    /** Each use costs a credit of the object's own. */
+    byte OWN_ACCOUNT = 0x04;
 }

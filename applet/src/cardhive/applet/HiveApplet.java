@@ -20,6 +20,11 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private final Ceremony ceremony;
     private final SelfTest selfTest;
     private final ContextIssuer contexts;
+    private final Sequence sequence;
+    private final Audit audit;
+    private final Purses purses;
+    private final Grants grants;
+    private final Transfers transfers;
     private final KeySlot key;
     private final Slots slots;
     private final Batch batch;
@@ -45,14 +50,20 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         Admin admin = new Admin(ram, labels, curve, hive);
         contexts = new ContextIssuer(ram, labels, curve, hive, admin, sealer);
 
+        sequence = new Sequence(ram);
+        audit = new Audit(ram, labels, curve, identity, hive, sequence);
+        purses = new Purses(ram);
+        grants = new Grants(ram, curve, identity, hive, admin, purses);
+        transfers = new Transfers(ram, random, sealer);
+
         Answers answers = new Answers(ram, random);
         Creation creation = new Creation(ram, random, sealer);
         key = new KeySlot(ram, sealer);
         Requests requests = new Requests(ram, sealer, answers,
                 new Tokens(ram, sealer, answers, hmac),
                 new Enrolment(ram, random, creation, envelope, sealer, answers),
-                key, new Keys(ram, creation, key, sealer, answers));
-        batch = new Batch(ram, sealer, key, requests, answers);
+                key, new Keys(ram, creation, key, sealer, answers), purses, audit);
+        batch = new Batch(ram, sealer, key, requests, answers, audit);
         slots = batch.slots;
     }
 
@@ -78,6 +89,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         abandon();
         slots.dropAll();
         key.drop();
+        audit.wake();
         if (hive.isMember()) {
             sealer.wake();
         }
@@ -100,7 +112,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         if (transport.starts(header)) {
             requireState(instruction);
             if (streamed) {
-                batch.start(parameter);
+                batch.start(parameter, header[ISO7816.OFFSET_P2]);
             }
         }
         boolean extended = hasData(instruction) && transport.receive(apdu, streamed ? batch : null);
@@ -115,8 +127,9 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     /** On T=0 the header does not tell, and waiting for data that never comes hangs the link. */
     private static boolean hasData(byte instruction) {
         return instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
-                && instruction != Instruction.READ_MANIFEST
-                && instruction != Instruction.READ_KEY_PART;
+                && instruction != Instruction.READ_MANIFEST && instruction != Instruction.PARK
+                && instruction != Instruction.READ_KEY_PART && instruction != Instruction.LIST_PURSES
+                && instruction != Instruction.AWAIT_CREDITS;
     }
 
     /** A card gets hive keys once, and can do nothing for a hive before that. */
@@ -136,6 +149,28 @@ public final class HiveApplet extends Applet implements ExtendedLength {
                 return key.writePart(parameter, ram.io);
             case Instruction.ISSUE_CONTEXT:
                 return contexts.issue(length);
+            case Instruction.CHECKPOINT:
+                return audit.checkpoint(length);
+            case Instruction.PARK:
+                purses.settleAll();
+                sequence.park();
+                return 0;
+            case Instruction.LIST_PURSES:
+                return purses.list(parameter);
+            case Instruction.OPEN_PURSE:
+                return purses.open(parameter, length);
+            case Instruction.STATE_PURSE:
+                return grants.state(length);
+            case Instruction.GRANT:
+                return grants.grant(length);
+            case Instruction.CARRY:
+                return grants.carry(parameter, length);
+            case Instruction.AWAIT_CREDITS:
+                return transfers.await();
+            case Instruction.GIVE_CREDITS:
+                return transfers.give(purses.get(parameter), length);
+            case Instruction.TAKE_CREDITS:
+                return transfers.take(purses.get(parameter), length);
             case Instruction.IDENTIFY:
                 return identify();
             case Instruction.SELF_TEST:

@@ -13,5 +13,15 @@ interface Instruction {
     byte ISSUE_CONTEXT = 0x30;
     byte EXECUTE = 0x40;
     byte READ_KEY_PART = 0x42;
+    byte CHECKPOINT = 0x44;
+    byte PARK = 0x46;
+    byte LIST_PURSES = 0x50;
+    byte OPEN_PURSE = 0x52;
+    byte STATE_PURSE = 0x54;
+    byte GRANT = 0x56;
+    byte CARRY = 0x58;
+    byte AWAIT_CREDITS = 0x5A;
+    byte GIVE_CREDITS = 0x5C;
+    byte TAKE_CREDITS = 0x5E;
     byte GET_RESPONSE = (byte) 0xC0;
 }

@@ -16,6 +16,7 @@ final class KeySlot {
     static final short MODULUS_SIZE = 256;
     private static final short PRIME_SIZE = MODULUS_SIZE / 2;
     private static final byte[] EXPONENT = {0x01, 0x00, 0x01};
+    private static final short RAM_FOR_KEY_AND_SLOTS = 1400;
 
     private static final byte PRIMES = 1;
     private static final byte EXPONENTS = 2;
@@ -48,14 +49,23 @@ final class KeySlot {
         blob = ram.blob;
     }
 
+    /**
+     * The key goes to RAM only where that leaves room for slots. It would not end the wear of
+     * loading keys, since Java Card 3.0.4 keeps the public half in persistent memory anyway.
+     */
     private static RSAPrivateCrtKey newPrivateKey() {
-        try {
-            return (RSAPrivateCrtKey) KeyBuilder.buildKey(
-                    KeyBuilder.TYPE_RSA_CRT_PRIVATE_TRANSIENT_RESET, KeyBuilder.LENGTH_RSA_2048, false);
-        } catch (CryptoException notOffered) {
-            return (RSAPrivateCrtKey) KeyBuilder.buildKey(
-                    KeyBuilder.TYPE_RSA_CRT_PRIVATE, KeyBuilder.LENGTH_RSA_2048, false);
+        if (Ram.free() >= RAM_FOR_KEY_AND_SLOTS) {
+            try {
+                return newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE_TRANSIENT_RESET);
+            } catch (CryptoException notOffered) {
+                // Many cards have only the persistent kind.
+            }
         }
+        return newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE);
+    }
+
+    private static RSAPrivateCrtKey newPrivateKey(byte type) {
+        return (RSAPrivateCrtKey) KeyBuilder.buildKey(type, KeyBuilder.LENGTH_RSA_2048, false);
     }
 
     void drop() {

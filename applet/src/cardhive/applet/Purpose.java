@@ -16,4 +16,8 @@ interface Purpose {
     byte CONTEXT_ANSWER = 12;
     byte CHANNEL = 13;
     byte ENVELOPE = 14;
+    byte CHECKPOINT = 15;
+    byte STATEMENT = 16;
+    byte GRANT = 17;
+    byte ROTATION = 18;
 }

@@ -7,10 +7,10 @@ import javacard.framework.JCSystem;
  * engines and the RSA key leave of it becomes slots. docs/applet.md has the budget.
  */
 final class Ram {
-    static final short IO_SIZE = 740;
+    static final short IO_SIZE = 762;
     static final short SCRATCH_SIZE = 144;
 
-    /** A command's data and then its response; for EXECUTE, only the response. */
+    /** A command's data and then its response; for EXECUTE, the response and audit records. */
     final byte[] io = bytes(IO_SIZE);
     /** One CCM message, or one part of an RSA key. */
     final byte[] frame = bytes(Frame.SIZE);
@@ -25,6 +25,10 @@ final class Ram {
 
     static short[] shorts(short count) {
         return JCSystem.makeTransientShortArray(count, JCSystem.CLEAR_ON_RESET);
+    }
+
+    static short free() {
+        return JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
     }
 
     /** Wipes the buffers that hold secrets. */

@@ -23,7 +23,6 @@ final class Requests {
         Size.INSTANCE, Size.INSTANCE + KeySlot.MODULUS_SIZE, KeySlot.MODULUS_SIZE,
         KeySlot.MODULUS_SIZE
     };
-    private static final byte[] NEVER = {0, 0, 0, 0};
 
     private final byte[] frame;
     private final byte[] blob;
@@ -33,9 +32,11 @@ final class Requests {
     private final Enrolment enrolment;
     private final KeySlot key;
     private final Keys keys;
+    private final Purses purses;
+    private final Audit audit;
 
     Requests(Ram ram, Sealer sealer, Answers answers, Tokens tokens, Enrolment enrolment,
-            KeySlot key, Keys keys) {
+            KeySlot key, Keys keys, Purses purses, Audit audit) {
         frame = ram.frame;
         blob = ram.blob;
         this.sealer = sealer;
@@ -44,9 +45,12 @@ final class Requests {
         this.enrolment = enrolment;
         this.key = key;
         this.keys = keys;
+        this.purses = purses;
+        this.audit = audit;
     }
 
-    void run(Slot slot, short length, short blobLength) {
+    /** A request that ends in a status word has cost nothing and left no record, save for FAULT. */
+    void run(Slot slot, byte purse, short length, short blobLength) {
         Require.that(slot.isWarm(), Status.SLOT_COLD);
         length -= OVERHEAD;
         byte operation = frame[Frame.OPERATION];
@@ -54,18 +58,30 @@ final class Requests {
         requireRoom(operation);
         short bodyLength = fetchObject(slot, operation, blobLength);
         authenticate(slot, operation, length);
+        byte ruling = authorise(slot, operation);
+        if (ruling == Outcome.OK && isUse(operation) && Creation.isMetered(blob[Blob.FLAGS])) {
+            purses.spend(purse, slot);
+        }
+        audit.record();
         try {
-            authorise(slot, operation);
+            Require.orRefuse(ruling == Outcome.OK, ruling);
             perform(slot, operation, length, bodyLength);
         } catch (UserException refusal) {
+            audit.markRefused();
             short padding = RESULT_SIZES[operation];
             Bytes.zero(frame, RESULT, padding);
-            answers.reply(slot, Effect.NONE, (byte) refusal.getReason(), padding);
+            answers.reply(slot, Effect.REFUSED, (byte) refusal.getReason(), padding);
         }
     }
 
     private static boolean creates(byte operation) {
         return operation == Operation.CREATE_TOKEN || operation == Operation.GENERATE_KEY;
+    }
+
+    /** Uses are what credits pay for, and what expiry ends. */
+    private static boolean isUse(byte operation) {
+        return operation == Operation.VERIFY || operation == Operation.RESYNC
+                || operation == Operation.SIGN;
     }
 
     private static boolean usesWarmKey(byte operation) {
@@ -102,7 +118,7 @@ final class Requests {
         Bytes.copy(slot.terms, Slot.TENANT, frame, Frame.TENANT,
                 (short) (Size.TENANT + Size.GENERATION));
         // The instance is not sent. A request meant for another one fails its tag.
-        if (operation == Operation.DESCRIBE) {
+        if (operation == Operation.DESCRIBE || operation == Operation.RESTORE) {
             Bytes.zero(frame, Frame.INSTANCE, Size.INSTANCE);
         } else {
             Bytes.copy(blob, Blob.INSTANCE, frame, Frame.INSTANCE, Size.INSTANCE);
@@ -111,16 +127,16 @@ final class Requests {
         Require.that(slot.ccm.open(Direction.REQUEST, length), Status.BAD_REQUEST);
     }
 
-    private void authorise(Slot slot, byte operation) throws UserException {
-        Require.orRefuse(slot.allows(RIGHTS[operation]), Outcome.FORBIDDEN);
-        Require.orRefuse(
-                !Bytes.less(slot.terms, Slot.GENERATION, blob, Blob.GENERATION, Size.GENERATION),
-                Outcome.NEWER_GENERATION);
-        if (operation == Operation.VERIFY || operation == Operation.RESYNC
-                || operation == Operation.SIGN) {
-            Require.orRefuse(Bytes.equal(blob, Blob.EXPIRY, NEVER, (short) 0, Size.CLOCK)
-                    || Bytes.less(frame, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK), Outcome.EXPIRED);
+    private byte authorise(Slot slot, byte operation) {
+        if (!slot.allows(RIGHTS[operation])) {
+            return Outcome.FORBIDDEN;
         }
+        if (Bytes.less(slot.terms, Slot.GENERATION, blob, Blob.GENERATION, Size.GENERATION)) {
+            return Outcome.NEWER_GENERATION;
+        }
+        boolean live = !isUse(operation) || Bytes.isZero(blob, Blob.EXPIRY, Size.CLOCK)
+                || Bytes.less(frame, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK);
+        return live ? Outcome.OK : Outcome.EXPIRED;
     }
 
     private void perform(Slot slot, byte operation, short length, short bodyLength)

@@ -9,4 +9,6 @@ interface Right {
     short DELETE = 0x0010;
     short GENERATE = 0x0020;
     short SIGN = 0x0040;
+    /** To export the audit trail. Only the controller checks it. */
+    short AUDIT = 0x0080;
 }

@@ -16,7 +16,8 @@ final class Sealer {
     private static final byte OBJECT = 1;
     private static final byte CONTEXT = 2;
     private static final byte KEY_PART = 3;
-    private static final byte KNOWN_FLAGS = Flag.PIN;
+    private static final byte VOUCHER = 4;
+    private static final byte KNOWN_FLAGS = Flag.PIN | Flag.METERED | Flag.OWN_ACCOUNT;
 
     private final Cipher encryptor = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_CBC_NOPAD, false);
     private final Cipher decryptor = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_CBC_NOPAD, false);
@@ -99,6 +100,15 @@ final class Sealer {
         return open(buffer, KEY_PART, part, (short) (Size.BLOCK + length));
     }
 
+    /** Puts a MAC after a body in the blob buffer, which stays in the clear. */
+    void signVoucher(short length) {
+        authenticate(blob, VOUCHER, (byte) 0, length, blob, (short) (Blob.BODY + length));
+    }
+
+    boolean isVoucher(short length) {
+        return isAuthentic(blob, VOUCHER, (byte) 0, length);
+    }
+
     private void requireKnownFormat() {
         Require.that(blob[Blob.FORMAT] == Blob.FORMAT_VERSION
                 && blob[Blob.KEY_VERSION] == hive.keyVersion()
@@ -117,13 +127,17 @@ final class Sealer {
 
     /** One pass decrypts both chains: only the random block between them comes out garbled. */
     private boolean open(byte[] buffer, byte kind, byte part, short length) {
-        authenticate(buffer, kind, part, length, scratch, (short) 0);
-        short macAt = (short) (Blob.BODY + length);
-        if (Bytes.difference(scratch, (short) 0, buffer, macAt, Size.TAG) != 0) {
+        if (!isAuthentic(buffer, kind, part, length)) {
             return false;
         }
         decryptor.doFinal(buffer, Blob.BODY, length, buffer, Blob.BODY);
         return true;
+    }
+
+    private boolean isAuthentic(byte[] buffer, byte kind, byte part, short length) {
+        authenticate(buffer, kind, part, length, scratch, (short) 0);
+        short macAt = (short) (Blob.BODY + length);
+        return Bytes.difference(scratch, (short) 0, buffer, macAt, Size.TAG) == 0;
     }
 
     private void authenticate(

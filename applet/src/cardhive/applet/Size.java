@@ -15,4 +15,11 @@ interface Size {
     short INSTANCE = 8;
     short VERSION = 4;
     short CLOCK = 4;
+    short CHALLENGE = 16;
+    short ACCOUNT = 32;
+    short SERIAL = 4;
+    /** A number of credits, or a sequence number. */
+    short AMOUNT = 6;
+    short CHAIN = 24;
+    short PSEUDONYM = 6;
 }

@@ -12,9 +12,11 @@ final class Slot {
     /** Offsets in {@link #terms}. The first two are in the order of a frame. */
     static final short TENANT = 0;
     static final short GENERATION = 16;
-    static final short CONTEXT_ID = 20;
+    /** The tenant, the generation and the context's id, which audit records name. */
+    static final short CALLER_SIZE = 22;
     private static final short RIGHTS = 22;
-    private static final short STATE = 24;
+    static final short FLAGS = 24;
+    private static final short STATE = 25;
 
     private static final byte COLD = 0;
     private static final byte WARM = 1;
@@ -50,7 +52,8 @@ final class Slot {
     void load(byte[] blob) {
         drop();
         Bytes.copy(blob, Blob.TENANT, terms, TENANT, Size.TENANT);
-        Bytes.copy(blob, Blob.GENERATION, terms, GENERATION, (short) (STATE - GENERATION));
+        Bytes.copy(blob, Blob.GENERATION, terms, GENERATION, (short) (FLAGS - GENERATION));
+        terms[FLAGS] = blob[Blob.FLAGS];
         channelKey.setKey(blob, Blob.BODY);
         ccm.use(channelKey);
         terms[STATE] = WARM;

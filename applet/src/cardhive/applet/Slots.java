@@ -1,7 +1,5 @@
 package cardhive.applet;
 
-import javacard.framework.JCSystem;
-
 /** As many slots as fit in the RAM that is free. */
 final class Slots {
     private static final byte MAX_COUNT = 16;
@@ -12,18 +10,14 @@ final class Slots {
     private final Slot[] slots = new Slot[MAX_COUNT];
 
     Slots(Ram ram) {
-        short before = freeRam();
+        short before = Ram.free();
         slots[0] = new Slot(ram);
-        short needed = (short) (before - freeRam() + SPARE_BYTES);
+        short needed = (short) (before - Ram.free() + SPARE_BYTES);
         byte made = 1;
-        while (made < MAX_COUNT && freeRam() >= needed) {
+        while (made < MAX_COUNT && Ram.free() >= needed) {
             slots[made++] = new Slot(ram);
         }
         count = made;
-    }
-
-    private static short freeRam() {
-        return JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
     }
 
     Slot get(byte index) {

@@ -19,5 +19,8 @@ interface Status {
     short SLOT_COLD = 0x6609;
     short KEY_COLD = 0x660A;
     short NO_ROOM = 0x660B;
+    short NO_CREDIT = 0x660C;
+    short WRONG_PURSE = 0x660D;
+    short BAD_VOUCHER = 0x660E;
     short FAULT = 0x6F00;
 }

@@ -35,7 +35,8 @@ final class Transport {
     /** Checks the header, and says whether this APDU starts a command. */
     boolean starts(byte[] header) {
         Require.that((byte) (header[ISO7816.OFFSET_CLA] & ~CLA_CHAINING) == CLA, Status.UNKNOWN_CLASS);
-        Require.that(header[ISO7816.OFFSET_P2] == 0, Status.WRONG_PARAMETER);
+        Require.that(header[ISO7816.OFFSET_P2] == 0 || header[ISO7816.OFFSET_INS] == Instruction.EXECUTE,
+                Status.WRONG_PARAMETER);
         short command = Util.getShort(header, ISO7816.OFFSET_INS);
         boolean starts = command != state[CHAIN] || command == 0;
         if (starts) {

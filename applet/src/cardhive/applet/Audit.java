@@ -1,0 +1,114 @@
+package cardhive.applet;
+
+import javacard.security.MessageDigest;
+import javacard.security.Signature;
+
+/**
+ * Hashes a record of each operation into a chain, and signs checkpoints.
+ *
+ * <p>A command's records enter the chain as one commitment, with their count and a pseudonym of
+ * their tenant, so other tenants can follow the chain without seeing them. An operation takes its
+ * number before it runs: if its command is abandoned, the number shows as unaccounted for.
+ */
+final class Audit {
+    /** The end of the instance, the operation, the start of the object's id, and the version. */
+    private static final short RECORD_SIZE = 16;
+    private static final short RECORD_OPERATION = 3;
+    private static final short RECORD_VERSION = RECORD_SIZE - Size.VERSION;
+    private static final byte REFUSED = (byte) 0x80;
+
+    /** The top of io holds the command's tenant, generation and context id, then its records. */
+    private static final short RECORDS = Ram.IO_SIZE - Answers.MAX_REPLIES * RECORD_SIZE;
+    private static final short CALLER = RECORDS - Slot.CALLER_SIZE;
+
+    /** A link fills exactly one block of SHA-256, with hashes cut to 192 bits. */
+    private static final short COMMITMENT = Size.CHAIN;
+    private static final short PSEUDONYM = COMMITMENT + Size.CHAIN;
+    private static final short COUNT = PSEUDONYM + Size.PSEUDONYM;
+    private static final short LINK_SIZE = COUNT + 1;
+
+    private static final short FROM = Size.CHALLENGE;
+    private static final short TO = FROM + Size.AMOUNT;
+    private static final short CHAIN = TO + Size.AMOUNT;
+    private static final short CHECKPOINT_END = CHAIN + Size.CHAIN;
+
+    private static final short PENDING = 0;
+    private static final short AWAKE = 1;
+
+    private final byte[] link = Ram.bytes((short) (COMMITMENT + Size.HASH));
+    /** The number of the chain's first operation. */
+    private final byte[] first = Ram.bytes(Size.AMOUNT);
+    private final byte[] state = Ram.bytes((short) 2);
+    private final Sequence sequence;
+    private final MessageDigest sha256;
+    private final Curve curve;
+    private final Identity identity;
+    private final Hive hive;
+    private final byte[] io;
+    private final byte[] frame;
+    private final byte[] blob;
+
+    Audit(Ram ram, Labels labels, Curve curve, Identity identity, Hive hive, Sequence sequence) {
+        io = ram.io;
+        frame = ram.frame;
+        blob = ram.blob;
+        sha256 = labels.sha256;
+        this.curve = curve;
+        this.identity = identity;
+        this.hive = hive;
+        this.sequence = sequence;
+    }
+
+    /** Only a reset starts a new chain. Selecting the applet again does not. */
+    void wake() {
+        if (state[AWAKE] == 0) {
+            sequence.writeNext(first, (short) 0);
+            state[AWAKE] = 1;
+        }
+    }
+
+    void startCommand() {
+        state[PENDING] = 0;
+    }
+
+    /** Records the authenticated request in the frame, on the object in the blob buffer. */
+    void record() {
+        sequence.take();
+        short at = (short) (RECORDS + state[PENDING]++ * RECORD_SIZE);
+        at = Bytes.copy(frame, (short) (Frame.OPERATION - RECORD_OPERATION), io, at, RECORD_VERSION);
+        Bytes.copy(blob, Blob.VERSION, io, at, Size.VERSION);
+    }
+
+    void markRefused() {
+        io[(short) (RECORDS + RECORD_OPERATION - RECORD_SIZE + state[PENDING] * RECORD_SIZE)] |= REFUSED;
+    }
+
+    void endCommand(Slot slot) {
+        byte count = state[PENDING];
+        if (count == 0) {
+            return;
+        }
+        state[PENDING] = 0;
+        Bytes.copy(slot.terms, Slot.TENANT, io, CALLER, Slot.CALLER_SIZE);
+        sha256.doFinal(io, CALLER, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE), link, COMMITMENT);
+        Bytes.copy(slot.terms, Slot.TENANT, link, PSEUDONYM, Size.PSEUDONYM);
+        link[COUNT] = count;
+        sha256.doFinal(link, (short) 0, LINK_SIZE, link, (short) 0);
+    }
+
+    /** Signs the chain with the challenge in io, and starts the next chain where this one ends. */
+    short checkpoint(short length) {
+        Require.that(length == Size.CHALLENGE, Status.WRONG_LENGTH);
+        Bytes.copy(first, (short) 0, io, FROM, Size.AMOUNT);
+        sequence.writeNext(io, TO);
+        Bytes.copy(link, (short) 0, io, CHAIN, Size.CHAIN);
+        Signature checkpoint = hive.sign(identity.signing, Purpose.CHECKPOINT);
+        checkpoint.update(identity.id, (short) 0, Size.CARD_ID);
+        checkpoint.update(io, (short) 0, CHECKPOINT_END);
+        short end = curve.writeSignature(io, CHECKPOINT_END);
+
+        Bytes.copy(io, TO, first, (short) 0, Size.AMOUNT);
+        Bytes.zero(link, (short) 0, Size.CHAIN);
+        return end;
+    }
+}

@@ -1,0 +1,38 @@
+package cardhive.applet;
+
+/**
+ * A persistent number that may change millions of times. Each value goes to the next of many
+ * cells, and counts only once the mark after it is written, so a power cut leaves the old value.
+ */
+final class Ring {
+    private static final short CELL_SIZE = Size.AMOUNT + 1;
+    private static final short SIZE = 32 * CELL_SIZE;
+
+    /** Every lap flips the marks, so the newest cell is the last with the first one's mark. */
+    private final byte[] cells = new byte[SIZE];
+
+    void read(byte[] out, short at) {
+        Bytes.copy(cells, newest(), out, at, Size.AMOUNT);
+    }
+
+    /** Inside a transaction, the new value counts only if that commits. */
+    void write(byte[] in, short at) {
+        short next = (short) (newest() + CELL_SIZE);
+        byte mark = cells[Size.AMOUNT];
+        if (next == SIZE) {
+            next = 0;
+            mark ^= 1;
+        }
+        cells[Bytes.copy(in, at, cells, next, Size.AMOUNT)] = mark;
+    }
+
+    private short newest() {
+        short found = 0;
+        for (short stride = SIZE / 2; stride >= CELL_SIZE; stride /= 2) {
+            if (cells[(short) (found + stride + Size.AMOUNT)] == cells[Size.AMOUNT]) {
+                found += stride;
+            }
+        }
+        return found;
+    }
+}

@@ -1,0 +1,64 @@
+package cardhive.applet;
+
+import javacard.security.RandomData;
+
+/**
+ * Moves credits between one account's purses on two cards. The receiver draws a challenge. The
+ * giver pays out first, and answers with a voucher: a MAC on the account, the challenge and the
+ * amount. The receiver forgets the challenge before it pays in, so a voucher counts at most once.
+ */
+final class Transfers {
+    /** What a voucher's MAC covers, in the blob buffer. */
+    private static final short ACCOUNT = Blob.BODY;
+    private static final short CHALLENGE = ACCOUNT + Size.ACCOUNT;
+    private static final short AMOUNT = CHALLENGE + Size.CHALLENGE;
+    private static final short VOUCHER_SIZE = Size.ACCOUNT + Size.CHALLENGE + Size.BLOCK;
+    private static final short MAC = Blob.BODY + VOUCHER_SIZE;
+
+    /** All zeros while no voucher is awaited. */
+    private final byte[] challenge = Ram.bytes(Size.CHALLENGE);
+    private final byte[] io;
+    private final byte[] blob;
+    private final RandomData random;
+    private final Sealer sealer;
+
+    Transfers(Ram ram, RandomData random, Sealer sealer) {
+        io = ram.io;
+        blob = ram.blob;
+        this.random = random;
+        this.sealer = sealer;
+    }
+
+    short await() {
+        random.generateData(challenge, (short) 0, Size.CHALLENGE);
+        return Bytes.copy(challenge, (short) 0, io, (short) 0, Size.CHALLENGE);
+    }
+
+    /** Takes a challenge and an amount. Returns the amount that the purse could give, and a MAC. */
+    short give(Purse purse, short length) {
+        Require.that(length == Size.CHALLENGE + Size.AMOUNT, Status.WRONG_LENGTH);
+        purse.withdraw(io, Size.CHALLENGE);
+        layOut(purse, io, Size.CHALLENGE);
+        sealer.signVoucher(VOUCHER_SIZE);
+        Bytes.copy(blob, AMOUNT, io, (short) 0, Size.AMOUNT);
+        return Bytes.copy(blob, MAC, io, Size.AMOUNT, Size.TAG);
+    }
+
+    short take(Purse purse, short length) {
+        Require.that(length == Size.AMOUNT + Size.TAG, Status.WRONG_LENGTH);
+        layOut(purse, challenge, (short) 0);
+        Bytes.copy(io, Size.AMOUNT, blob, MAC, Size.TAG);
+        Require.that(!Bytes.isZero(challenge, (short) 0, Size.CHALLENGE)
+                && sealer.isVoucher(VOUCHER_SIZE), Status.BAD_VOUCHER);
+        Bytes.zero(challenge, (short) 0, Size.CHALLENGE);
+        purse.deposit(io, (short) 0);
+        return 0;
+    }
+
+    private void layOut(Purse purse, byte[] answered, short amountAt) {
+        Bytes.zero(blob, (short) 0, Blob.SIZE);
+        Bytes.copy(purse.terms, (short) 0, blob, ACCOUNT, Size.ACCOUNT);
+        Bytes.copy(answered, (short) 0, blob, CHALLENGE, Size.CHALLENGE);
+        Bytes.copy(io, amountAt, blob, AMOUNT, Size.AMOUNT);
+    }
+}
