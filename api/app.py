@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from cardhive.api import operator, sealed
+from cardhive.api import operator, oversight, sealed
 from cardhive.controller.service import Controller
 from cardhive.host.tokens import accepting
 from cardhive.host.web import new_app, require_token
@@ -17,11 +17,12 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
     )
     # A route that is not named here is the operator's.
     require_token(app, "/", accepting(operator_token))
-    for path in sealed.PATHS_FOR_CONTEXTS:
-        require_token(app, path, controller.tenants.authenticate)
-    for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS):
+    for path in (*sealed.PATHS_FOR_CONTEXTS, *oversight.PATHS_FOR_CONTEXTS):
+        require_token(app, path, controller.contexts.authenticate)
+    for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
         require_token(app, path, None)
     app.include_router(sealed.routes(controller))
+    app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
     hive_info = HiveInfo(transcript=controller.transcript.encode())
 

@@ -10,14 +10,24 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from cardhive.controller.pool import Pool
+from cardhive.api.sealed import TenantId
 from cardhive.controller.service import Controller
-from cardhive.protocol.messages import CardList, CardState, NewTenant, TenantInfo, TenantList
+from cardhive.protocol.messages import (
+    Archive,
+    Archiving,
+    CardList,
+    CardState,
+    Done,
+    NewTenant,
+    TenantInfo,
+    TenantList,
+)
 
 
-class _PoolMetrics(Collector):
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+class _Metrics(Collector):
+    def __init__(self, controller: Controller) -> None:
+        self._pool = controller.pool
+        self._ledger = controller.credits.ledger
 
     def collect(self) -> Iterator[Metric]:
         states = Counter(card.state for card in self._pool.cards)
@@ -28,6 +38,15 @@ class _PoolMetrics(Collector):
         yield GaugeMetricFamily(
             "cardhive_waiting_requests", "Requests that wait for a card.", self._pool.backlog
         )
+        balances: Counter[bytes] = Counter()
+        for account in self._ledger.accounts:
+            balances[account.tenant] += self._ledger.balance(account)
+        credits = GaugeMetricFamily(
+            "cardhive_credits", "Credits on the ready cards, by tenant.", labels=["tenant"]
+        )
+        for tenant, balance in balances.items():
+            credits.add_metric([tenant.hex()], balance)
+        yield credits
 
 
 def routes(controller: Controller) -> APIRouter:
@@ -41,17 +60,29 @@ def routes(controller: Controller) -> APIRouter:
     @router.get("/v1/tenants")
     async def list_tenants() -> TenantList:
         """The enrolled tenants."""
-        return TenantList(tenants=await controller.tenants.all())
+        return TenantList(tenants=controller.tenants.all())
 
     @router.post("/v1/tenants", status_code=201)
     async def enrol_tenant(tenant: NewTenant) -> TenantInfo:
         """Let a tenant use the cards."""
         return await controller.tenants.enrol(tenant.name, tenant.record)
 
+    @router.delete("/v1/tenants/{tenant}")
+    async def remove_tenant(tenant: TenantId) -> Done:
+        """Delete a tenant's contexts and objects, and free its purses."""
+        await controller.tenants.remove(bytes.fromhex(tenant))
+        return Done()
+
+    @router.post("/v1/audit/archive")
+    async def archive(archiving: Archiving) -> Archive:
+        """Move old audit records out of the database, into a file of their own."""
+        path, checkpoints = await controller.audit.store.archive(archiving.before)
+        return Archive(file=str(path) if path else None, checkpoints=checkpoints)
+
     @router.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> PlainTextResponse:
         """Metrics for Prometheus."""
-        text = generate_latest(_PoolMetrics(controller.pool))
+        text = generate_latest(_Metrics(controller))
         return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)
 
     return router

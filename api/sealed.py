@@ -11,18 +11,21 @@ from cardhive.protocol.errors import NotFoundError
 from cardhive.protocol.messages import (
     MAX_PAGE,
     Delivery,
+    Done,
     IssuedContext,
     NewContext,
     ObjectList,
+    SignedOrder,
     StoredObject,
     Submission,
 )
 
 PATHS_FOR_CONTEXTS = ("/v1/requests", "/v1/objects")
-PATHS_FOR_ORDERS = ("/v1/contexts",)
+PATHS_FOR_ORDERS = ("/v1/contexts", "/v1/rotations")
 """These take no token: the admin's signature in the body authorises them."""
 
 _OBJECT_ID = f"[0-9a-f]{{{2 * Size.OBJECT}}}"
+TenantId = Annotated[str, Path(pattern=f"^[0-9a-f]{{{2 * Size.TENANT}}}$")]
 
 
 def routes(controller: Controller) -> APIRouter:
@@ -37,8 +40,22 @@ def routes(controller: Controller) -> APIRouter:
     @router.post("/contexts")
     async def add_context(context: NewContext) -> IssuedContext:
         """Make a context on the admin's order, or restore one."""
-        answer = await controller.tenants.add_context(context.order, context.answer)
+        answer = await controller.contexts.add(context.order, context.answer)
         return IssuedContext(answer=answer)
+
+    @router.post("/rotations")
+    async def rotate(rotation: SignedOrder) -> Done:
+        """Serve the order's generation from now on, and carry the tenant's credits into it."""
+        await controller.desk.carry(await controller.tenants.rotate(rotation.order))
+        return Done()
+
+    @router.get("/rotations/{tenant}")
+    async def last_rotation(tenant: TenantId) -> SignedOrder:
+        """The last order to rotate that the tenant's admin signed."""
+        order = controller.tenants.rotation_of(bytes.fromhex(tenant))
+        if order is None:
+            raise NotFoundError("no rotation of this tenant is known")
+        return SignedOrder(order=order.encode())
 
     @router.get("/objects")
     async def list_objects(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cardhive.controller.pool import Pool
+from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.store import ObjectStore, Row
 from cardhive.controller.work import Caller, CardRequest
 from cardhive.host.queues import KeyedLocks
@@ -17,7 +17,7 @@ from cardhive.protocol.errors import (
     InvalidInputError,
     NotFoundError,
 )
-from cardhive.protocol.messages import Delivery, Submission
+from cardhive.protocol.messages import Credits, Delivery, Submission
 
 _MAX_WAITING_PER_OBJECT = 16
 
@@ -28,9 +28,9 @@ class DamagedBlobError(IntegrityError):
 
 
 class Objects:
-    def __init__(self, store: ObjectStore, pool: Pool) -> None:
+    def __init__(self, store: ObjectStore, credits: CreditKeeper) -> None:
         self.store = store
-        self._pool = pool
+        self._credits = credits
         self._locks = KeyedLocks(_MAX_WAITING_PER_OBJECT)
 
     async def submit(self, caller: Caller, submission: Submission) -> Delivery:
@@ -38,7 +38,7 @@ class Objects:
         # Using a key changes nothing, so any number of cards may do it at once.
         if request.operation.uses_warm_key:
             row = await self.store.find(caller.tenant, request.object_id)
-            return await self._use(caller, request, _as_expected(row, submission))
+            return await self._use(caller, request, row, submission)
         async with self._locks.hold((caller.tenant, request.object_id)):
             row = await self.store.find(caller.tenant, request.object_id)
             if row and row.request_tag == request.tag:
@@ -47,10 +47,17 @@ class Objects:
                 return await self._create(caller, request, row, submission.label)
             if request.operation is Operation.RESTORE:
                 return await self._restore(caller, request, row, submission)
-            return await self._use(caller, request, _as_expected(row, submission))
+            return await self._use(caller, request, row, submission)
 
-    async def _use(self, caller: Caller, request: SealedRequest, row: Row) -> Delivery:
-        answer = await self._ask(caller, request, row.blob)
+    async def _use(
+        self, caller: Caller, request: SealedRequest, found: Row | None, submission: Submission
+    ) -> Delivery:
+        row = _as_expected(found, submission)
+        work = _about(caller, request, row.blob, row.instance)
+        if submission.spends and work.payer:
+            await self._credits.require_credit(work.payer)
+        answer = await self._ask(work)
+        credits = self._credits.outlook(work.account) if work.account else None
         if answer.effect is Effect.UPDATE:
             version = (row.version + 1) % blobs.VERSION_MODULUS
             blob = blobs.updated(row.blob, version, answer.blob)
@@ -58,17 +65,17 @@ class Objects:
                 row, version=version, blob=blob, request_tag=request.tag, reply=answer.reply
             )
             await self.store.update(row, new)
-            return _delivery(request, new)
+            return _delivery(request, new, credits)
         if answer.effect is Effect.DELETE:
             await self.store.delete(row)
-        return Delivery(reply=answer.reply)
+        return Delivery(reply=answer.reply, credits=credits)
 
     async def _create(
         self, caller: Caller, request: SealedRequest, row: Row | None, label: bytes
     ) -> Delivery:
         if row:
             raise ConflictError("an object with this id exists already")
-        answer = await self._ask(caller, request, None)
+        answer = await self._ask(CardRequest(caller, request))
         if answer.effect is not Effect.CREATE:
             return Delivery(reply=answer.reply)
         new = _row(caller, request, answer, answer.blob, label)
@@ -83,7 +90,7 @@ class Objects:
             offered = blobs.Header.of(submission.blob).version
             if row.version >= offered and (answer := await self._vouch(caller, request, row)):
                 return Delivery(reply=answer.reply)
-        answer = await self._ask(caller, request, submission.blob)
+        answer = await self._ask(_about(caller, request, submission.blob))
         if answer.effect is Effect.RESTORE:
             if answer.instance != submission.instance:
                 raise InvalidInputError("the blob is not of the instance that the request names")
@@ -93,23 +100,28 @@ class Objects:
 
     async def _vouch(self, caller: Caller, request: SealedRequest, row: Row) -> Answer | None:
         try:
-            return await self._ask(caller, request, row.blob)
+            return await self._ask(_about(caller, request, row.blob))
         except DamagedBlobError:
             return None
 
-    async def _ask(self, caller: Caller, request: SealedRequest, blob: bytes | None) -> Answer:
-        try:
-            head, parts = (b"", []) if blob is None else blobs.split(blob)
-        except InvalidInputError:
-            raise DamagedBlobError from None
-        answer = await self._pool.execute(CardRequest(caller, request, head, parts))
+    async def _ask(self, work: CardRequest) -> Answer:
+        answer = await self._credits.execute(work)
         if isinstance(answer, Answer):
             return answer
         if answer in (Status.BAD_BLOB, Status.KEY_COLD):
             raise DamagedBlobError
-        if answer in (Status.BAD_REQUEST, Status.BAD_POINT):
+        if answer == Status.BAD_REQUEST:
             raise InvalidInputError("the request was altered, or sealed for something else")
         raise IntegrityError(str(CardError(answer)))
+
+
+def _about(
+    caller: Caller, request: SealedRequest, blob: bytes, instance: bytes = b""
+) -> CardRequest:
+    try:
+        return CardRequest(caller, request, *blobs.split(blob), instance)
+    except InvalidInputError:
+        raise DamagedBlobError from None
 
 
 def _as_expected(row: Row | None, submission: Submission) -> Row:
@@ -134,10 +146,12 @@ def _row(caller: Caller, request: SealedRequest, answer: Answer, blob: bytes, la
     )
 
 
-def _delivery(request: SealedRequest, row: Row) -> Delivery:
+def _delivery(request: SealedRequest, row: Row, credits: Credits | None = None) -> Delivery:
     """The reply to the request that made `row` what it is."""
     if request.operation.creates:
         return Delivery(reply=row.reply, blob=row.blob)
     if request.operation is Operation.RESTORE:
         return Delivery(reply=row.reply)
-    return Delivery(reply=row.reply, version=row.version, tail=row.blob[-blobs.TAIL_SIZE :])
+    return Delivery(
+        reply=row.reply, version=row.version, tail=row.blob[-blobs.TAIL_SIZE :], credits=credits
+    )

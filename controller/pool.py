@@ -1,18 +1,28 @@
 """The cards at work: a thin asynchronous shell around the scheduler."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, TypeVar, cast
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Hashable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, TypeVar, cast
 
+from cardhive.controller.rations import Rations
 from cardhive.controller.scheduler import Assignment, Job, Scheduler, Work
 from cardhive.controller.tickets import Ticket
 from cardhive.controller.work import CardRequest
 from cardhive.controller.worker import Worker
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, Identity
-from cardhive.protocol.codes import Operation
-from cardhive.protocol.errors import UnavailableError
+from cardhive.protocol.codes import Operation, Status
+from cardhive.protocol.credits import Account
+from cardhive.protocol.errors import CardhiveError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.messages import CardInfo, CardState
 from cardhive.protocol.transcript import Transcript
@@ -21,7 +31,7 @@ _Result = TypeVar("_Result")
 
 _WAIT_SECONDS = {Work.QUICK: 20, Work.SINGLE: 20, Work.SLOW: 150}
 # How long a request waits when no card is ready: enough for one to come back from a reset.
-_GRACE_SECONDS = 3
+GRACE_SECONDS = 3
 # A request that makes cards fail must not be tried on one after another.
 _MAX_FAULTS = 2
 _WORK = {
@@ -33,16 +43,33 @@ _WORK = {
 }
 
 
+class Observer(Protocol):
+    """Follows what cards do. Each call comes within the card's own turn."""
+
+    async def attach(self, card_id: bytes, card: Card) -> None: ...
+
+    def detach(self, card_id: bytes) -> None: ...
+
+    def observe(
+        self, card_id: bytes, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
+    ) -> None: ...
+
+
 class Pool:
     def __init__(self, links: Sequence[CardLink], transcript: Transcript) -> None:
         self._transcript = transcript
         self._scheduler: Scheduler[Ticket] = Scheduler()
         self._workers = [Worker(link, self) for link in links]
+        self._seated: dict[bytes, Worker] = {}
         self._ready: dict[bytes, Worker] = {}
+        self._purses: dict[Account, Mapping[bytes, int]] = {}
+        self._observers: Sequence[Observer] = ()
+        self._rations = Rations()
         self._loop = asyncio.get_running_loop()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, *observers: Observer) -> AsyncIterator[None]:
+        self._observers = observers
         tasks = [asyncio.create_task(worker.run()) for worker in self._workers]
         try:
             for worker in self._workers:
@@ -58,6 +85,15 @@ class Pool:
         return [worker.info for worker in self._workers]
 
     @property
+    def members(self) -> list[bytes]:
+        """The hive's cards, wherever they are."""
+        return list(self._transcript.members)
+
+    @property
+    def ready(self) -> list[bytes]:
+        return list(self._ready)
+
+    @property
     def backlog(self) -> int:
         return self._scheduler.backlog
 
@@ -65,7 +101,7 @@ class Pool:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
         kind = _WORK.get(operation, Work.QUICK)
-        job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key)
+        job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
         return cast(Answer | int, await self._run(job))
 
     async def on_any_card(
@@ -73,12 +109,50 @@ class Pool:
     ) -> _Result:
         return cast(_Result, await self._run(Job(tenant, None, Work.SINGLE, Ticket(command))))
 
+    async def on_card(
+        self, card_id: bytes, command: Callable[[Card], Awaitable[_Result]]
+    ) -> _Result:
+        """Run a command in this card's next turn. It is never tried a second time."""
+        if card_id not in self._ready:
+            raise UnavailableError(f"card {card_id.hex()} is not ready")
+        ticket = Ticket(command)
+        self._ready[card_id].add_chore(ticket)
+        return cast(_Result, await ticket.result)
+
+    async def survey(
+        self, tenant: bytes, ask: Callable[[bytes], Awaitable[_Result]]
+    ) -> dict[bytes, _Result]:
+        """Ask every ready card at once. Those that fail are left out."""
+        self.ration(tenant)
+        answers = {}
+
+        async def gather(card_id: bytes) -> None:
+            with suppress(CardhiveError):
+                answers[card_id] = await ask(card_id)
+
+        await asyncio.gather(*map(gather, self._ready))
+        return answers
+
+    def ration(self, tenant: bytes) -> None:
+        self._rations.take(tenant, self._loop.time())
+
+    def serve(self, account: Account, purses: Mapping[bytes, int]) -> None:
+        """Send an account's requests to these cards, each with its purse's index."""
+        workers = [self._ready[card_id] for card_id in purses if card_id in self._ready]
+        self._purses[account] = purses
+        self._start(self._scheduler.serve(account, workers, self._loop.time()))
+        if not purses:
+            del self._purses[account]
+            for job in self._scheduler.waiting_for(account):
+                self._scheduler.cancel(job)
+                job.payload.succeed(Status.NO_CREDIT)
+
     async def _run(self, job: Job[Ticket]) -> Any:
         ticket, now = job.payload, self._loop.time()
         ticket.deadline = now + _WAIT_SECONDS[job.work]
         self._start(self._scheduler.submit(job, now))
         try:
-            while not (await asyncio.wait([ticket.result], timeout=_GRACE_SECONDS))[0]:
+            while not (await asyncio.wait([ticket.result], timeout=GRACE_SECONDS))[0]:
                 if not self._ready and self._scheduler.cancel(job):
                     raise UnavailableError("no card is ready")
                 if self._loop.time() > ticket.deadline and self._scheduler.cancel(job):
@@ -100,12 +174,28 @@ class Pool:
         ours = identity.fingerprint == self._transcript.manifest.fingerprint
         return "ready" if ours and identity.keys.id in self._transcript.members else "foreign"
 
-    def enter(self, worker: Worker, slots: int) -> None:
-        assert worker.identity
-        if other := self._ready.get(worker.identity.keys.id):
+    async def enter(self, worker: Worker, slots: int) -> None:
+        card_id = worker.card_id
+        if (other := self._seated.setdefault(card_id, worker)) is not worker:
             raise LinkError(f"this card was last seen in {other.card.link.name}")
+        for observer in self._observers:
+            await observer.attach(card_id, worker.card)
         self._start(self._scheduler.add_card(worker, slots, self._loop.time()))
-        self._ready[worker.identity.keys.id] = worker
+        self._ready[card_id] = worker
+        for account, purses in self._purses.items():
+            if card_id in purses:
+                self.serve(account, purses)
+
+    def purse_for(self, worker: Worker, request: CardRequest) -> int:
+        return (
+            self._purses.get(request.account, {}).get(worker.card_id, 0) if request.account else 0
+        )
+
+    def report(
+        self, worker: Worker, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
+    ) -> None:
+        for observer in self._observers:
+            observer.observe(worker.card_id, batch, answers)
 
     def reserve(self, worker: Worker) -> None:
         self._start(self._scheduler.reserve(worker, self._loop.time()))
@@ -118,7 +208,9 @@ class Pool:
 
     def leave(self, worker: Worker, unfinished: list[Job[Ticket]], *, faulted: bool) -> None:
         now = self._loop.time()
-        self._ready = {card: other for card, other in self._ready.items() if other is not worker}
+        card_id = worker.card_id if worker in self._seated.values() else b""
+        self._seated.pop(card_id, None)
+        was_ready = self._ready.pop(card_id, None)
         self._start(self._scheduler.remove_card(worker, now))
         for job in unfinished:
             ticket = job.payload
@@ -127,3 +219,6 @@ class Pool:
                 ticket.fail(UnavailableError("every card that took the request failed"))
         waiting = [job for job in unfinished if not job.payload.result.done()]
         self._start(self._scheduler.retry(waiting, now))
+        if was_ready:
+            for observer in self._observers:
+                observer.detach(card_id)

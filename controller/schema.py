@@ -6,6 +6,19 @@ from cardhive.host.database import Database
 
 _APPLICATION_ID = int.from_bytes(b"chCo")
 
+# Archive files hold this same table.
+AUDIT_TABLE = """
+    CREATE TABLE audit (
+        card BLOB NOT NULL,
+        start INTEGER NOT NULL,
+        closed_at INTEGER NOT NULL,
+        checkpoint BLOB NOT NULL,
+        entries BLOB NOT NULL,
+        PRIMARY KEY (card, start)
+    );
+    CREATE INDEX audit_by_age ON audit (closed_at);
+"""
+
 MIGRATIONS = [
     """
     CREATE TABLE hive (fingerprint BLOB NOT NULL);
@@ -13,9 +26,11 @@ MIGRATIONS = [
         id BLOB PRIMARY KEY,
         name TEXT NOT NULL,
         record BLOB NOT NULL,
-        -- Contexts of earlier generations are refused.
-        generation INTEGER NOT NULL DEFAULT 0
+        -- The admin's latest rotation order. Only contexts of its generation are served.
+        rotation BLOB
     );
+    -- Their purses may be reused. If one is enrolled again, its old contexts stay shut out.
+    CREATE TABLE removed_tenants (id BLOB PRIMARY KEY, rotation BLOB);
     CREATE TABLE contexts (
         access BLOB PRIMARY KEY,
         tenant BLOB NOT NULL REFERENCES tenants ON DELETE CASCADE,
@@ -43,7 +58,21 @@ MIGRATIONS = [
         instance BLOB NOT NULL,
         PRIMARY KEY (tenant, id, instance)
     ) WITHOUT ROWID;
+    CREATE TABLE offers (
+        card BLOB NOT NULL,
+        serial BLOB NOT NULL,
+        tenant BLOB NOT NULL REFERENCES tenants ON DELETE CASCADE,
+        until INTEGER NOT NULL,
+        PRIMARY KEY (card, serial)
+    );
+    CREATE TABLE low_marks (
+        tenant BLOB NOT NULL REFERENCES tenants ON DELETE CASCADE,
+        object_id BLOB NOT NULL,
+        mark INTEGER NOT NULL,
+        PRIMARY KEY (tenant, object_id)
+    );
     """
+    + AUDIT_TABLE
 ]
 
 

@@ -7,9 +7,14 @@ from typing import Any
 
 from cardhive.controller.work import CardRequest
 from cardhive.protocol.card import Card
+from cardhive.protocol.errors import UnavailableError
 
 Command = Callable[[Card], Awaitable[Any]]
 """Work that has a card to itself, and leaves its slots and its key as they are."""
+
+
+class CalledOffError(UnavailableError):
+    """A command found that it cannot go on, through no fault of its card."""
 
 
 @dataclass(eq=False)

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cardhive.protocol import blob as blobs
+from cardhive.protocol.audit import Record
 from cardhive.protocol.batch import Answer, decode_answers, field
 from cardhive.protocol.card import Card, CardError
 from cardhive.protocol.channel import SealedRequest
 from cardhive.protocol.codes import Effect, Field, Instruction, Operation, Status
 from cardhive.protocol.context import ContextTerms
+from cardhive.protocol.credits import Account
 from cardhive.protocol.tenancy import Order
 
 
@@ -33,6 +36,31 @@ class CardRequest:
     request: SealedRequest
     head: bytes = b""
     parts: Sequence[bytes] = ()
+    instance: bytes = b""
+
+    @cached_property
+    def header(self) -> blobs.Header | None:
+        return blobs.Header.of(self.head) if self.head else None
+
+    @cached_property
+    def account(self) -> Account | None:
+        """The account that pays for this request, if any does."""
+        return self.payer if self.request.operation.is_use else None
+
+    @property
+    def payer(self) -> Account | None:
+        """The account that pays for the caller's uses of the object."""
+        if self.header is None:
+            return None
+        tenant, generation = self.caller.tenant, self.caller.order.generation
+        return Account.paying(tenant, generation, self.request.object_id, self.header.flags)
+
+    def record(self, answer: Answer) -> Record:
+        """What the card has hashed into its chain."""
+        version = self.header.version if self.header else 0
+        refused = answer.effect is Effect.REFUSED
+        operation, object_id = self.request.operation, self.request.object_id
+        return Record.of(operation, object_id, self.instance, version, refused)
 
     def encode(self, *, key_warm: bool) -> bytes:
         fields = []
@@ -45,13 +73,20 @@ class CardRequest:
 
 
 async def execute(
-    card: Card, batch: Sequence[CardRequest], slot: int, *, context_warm: bool, key_warm: bool
+    card: Card,
+    batch: Sequence[CardRequest],
+    slot: int,
+    purse: int,
+    *,
+    context_warm: bool,
+    key_warm: bool,
 ) -> list[Answer | int]:
     """Run requests of one context. Each gets an answer, or the status word that refused it."""
     data = b"" if context_warm else field(Field.CONTEXT, batch[0].caller.sealed)
     data += b"".join(each.encode(key_warm=key_warm) for each in batch)
     try:
-        answers = decode_answers(await card.command(Instruction.EXECUTE, data, slot), len(batch))
+        response = await card.command(Instruction.EXECUTE, data, slot, purse)
+        answers = decode_answers(response, len(batch))
     except CardError as error:
         if error.status not in (Status.BAD_CONTEXT, Status.UNKNOWN_FORMAT, Status.SLOT_COLD):
             raise
@@ -60,7 +95,7 @@ async def execute(
     first = answers[0]
     # What is warm is only ever a guess. If the card disagrees, it gets everything.
     if (first == Status.SLOT_COLD and context_warm) or (first == Status.KEY_COLD and key_warm):
-        return await execute(card, batch, slot, context_warm=False, key_warm=False)
+        return await execute(card, batch, slot, purse, context_warm=False, key_warm=False)
     generated = batch[0].request.operation is Operation.GENERATE_KEY
     if generated and isinstance(first, Answer) and first.effect is Effect.CREATE:
         numbers = range(1, len(blobs.KEY_PART_SIZES) + 1)

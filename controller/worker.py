@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
-from typing import Protocol
+from collections import deque
+from collections.abc import Sequence
+from typing import Protocol, cast
 
 from cardhive.controller import work
 from cardhive.controller.scheduler import Assignment, Job, Work
-from cardhive.controller.tickets import Ticket
+from cardhive.controller.tickets import CalledOffError, Command, Ticket
+from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, CardError, Identity
 from cardhive.protocol.codes import Instruction, Operation, Status
-from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.errors import CardhiveError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.messages import CardInfo, CardState
 
@@ -30,7 +33,13 @@ class Dispatcher(Protocol):
 
     def standing_of(self, identity: Identity) -> CardState: ...
 
-    def enter(self, worker: "Worker", slots: int) -> None: ...
+    async def enter(self, worker: "Worker", slots: int) -> None: ...
+
+    def purse_for(self, worker: "Worker", request: work.CardRequest) -> int: ...
+
+    def report(
+        self, worker: "Worker", batch: Sequence[work.CardRequest], answers: Sequence[Answer | int]
+    ) -> None: ...
 
     def reserve(self, worker: "Worker") -> None: ...
 
@@ -49,7 +58,13 @@ class Worker:
         self._pool = pool
         self._error: str | None = None
         self._turn: Assignment[Ticket] | None = None
+        self._chores: deque[Ticket] = deque()
         self._wake = asyncio.Event()
+
+    @property
+    def card_id(self) -> bytes:
+        assert self.identity
+        return self.identity.keys.id
 
     @property
     def info(self) -> CardInfo:
@@ -65,6 +80,11 @@ class Worker:
         self._turn = turn
         self._wake.set()
 
+    def add_chore(self, chore: Ticket) -> None:
+        """A command for this very card. It goes ahead of the queues."""
+        self._chores.append(chore)
+        self._pool.reserve(self)
+
     async def run(self) -> None:
         pause = _FIRST_PAUSE_SECONDS
         try:
@@ -79,6 +99,7 @@ class Worker:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _MAX_PAUSE_SECONDS)
         finally:
+            self._drop_chores()
             await self.card.link.close()
 
     async def _check(self) -> bool:
@@ -87,7 +108,7 @@ class Worker:
             standing = self._pool.standing_of(self.identity)
             if standing == "ready":
                 await self.card.command(Instruction.SELF_TEST)
-                self._pool.enter(self, self.identity.slots)
+                await self._pool.enter(self, self.identity.slots)
         if standing != self.state:
             _log.info("%s is %s", self.card.link.name, standing)
         self.state, self._error = standing, None
@@ -107,6 +128,11 @@ class Worker:
         turn, self._turn = self._turn, None
         faulted = not isinstance(error, LinkError)
         self._pool.leave(self, turn.jobs if turn else [], faulted=faulted)
+        self._drop_chores()
+
+    def _drop_chores(self) -> None:
+        while self._chores:
+            self._chores.popleft().fail(UnavailableError(f"card {self.card_id.hex()} has left"))
 
     async def _serve(self) -> None:
         while True:
@@ -131,25 +157,44 @@ class Worker:
         """Returns whether the slot and the key are still as the scheduler believes."""
         tickets = [job.payload for job in turn.jobs]
         if not tickets:
-            if await self.card.identify() != self.identity:
-                raise LinkError("another card has taken its place")
+            await self._do_chore()
             return True, True
         if not isinstance(command := tickets[0].work, work.CardRequest):
-            try:
-                tickets[0].succeed(await command(self.card))
-            except CardError as error:
-                if error.status not in _REFUSALS:
-                    raise
-                tickets[0].fail(error)
+            await self._obey(tickets[0])
             return True, True
 
         batch = [ticket.work for ticket in tickets if isinstance(ticket.work, work.CardRequest)]
+        purse = self._pool.purse_for(self, command)
         answers = await work.execute(
-            self.card, batch, turn.slot, context_warm=turn.context_warm, key_warm=turn.key_warm
+            self.card,
+            batch,
+            turn.slot,
+            purse,
+            context_warm=turn.context_warm,
+            key_warm=turn.key_warm,
         )
         if Status.FAULT in answers:
             raise CardError(Status.FAULT)
+        self._pool.report(self, batch, answers)
         for ticket, answer in zip(tickets, answers, strict=True):
             ticket.succeed(answer)
         key_changed = command.request.operation is Operation.GENERATE_KEY
         return Status.BAD_CONTEXT not in answers, not (key_changed or Status.KEY_COLD in answers)
+
+    async def _do_chore(self) -> None:
+        """With no chore waiting, the turn is the idle card's sign of life."""
+        if self._chores:
+            await self._obey(self._chores[0])
+            self._chores.popleft()
+        elif await self.card.identify() != self.identity:
+            raise LinkError("another card has taken its place")
+
+    async def _obey(self, ticket: Ticket) -> None:
+        try:
+            ticket.succeed(await cast(Command, ticket.work)(self.card))
+        except CardError as error:
+            if error.status not in _REFUSALS:
+                raise
+            ticket.fail(error)
+        except CalledOffError as error:
+            ticket.fail(error)

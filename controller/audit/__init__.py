@@ -1,0 +1,1 @@
+"""Keeping the audit trail: what the cards did, their checkpoints, and tenants' exports."""

@@ -1,0 +1,112 @@
+"""Writes down what each card does, and has it sign for that from time to time.
+
+Entries wait in memory for their checkpoint. Storing them sooner would prove nothing: whatever
+stops the controller also resets the cards, and a reset loses the chain.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cardhive.controller.audit.store import AuditStore, Segment
+from cardhive.controller.pool import Pool
+from cardhive.controller.work import CardRequest
+from cardhive.protocol.audit import NO_CHALLENGE, Checkpoint, Entry, chain_of, pack_entries
+from cardhive.protocol.batch import Answer
+from cardhive.protocol.card import Card
+from cardhive.protocol.codes import Instruction
+from cardhive.protocol.errors import CardhiveError
+
+_log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 30.0
+_MAX_ENTRIES = 2000
+_MAX_UNSTORED = 1000
+_TICK_SECONDS = 0.5
+
+
+class AuditKeeper:
+    def __init__(self, store: AuditStore, pool: Pool, checkpoint_seconds: float) -> None:
+        self.store = store
+        self._pool = pool
+        self._checkpoint_seconds = checkpoint_seconds
+        self._entries: dict[bytes, list[Entry]] = {}
+        self._due: dict[bytes, float] = {}
+        self._unstored: list[Segment] = []
+
+    async def attach(self, card_id: bytes, card: Card) -> None:
+        self._entries[card_id] = []
+
+    def detach(self, card_id: bytes) -> None:
+        self._due.pop(card_id, None)
+        if lost := self._entries.pop(card_id):
+            _log.warning("card %s left before it signed for %d commands", card_id.hex(), len(lost))
+
+    def observe(
+        self, card_id: bytes, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
+    ) -> None:
+        pairs = zip(batch, answers, strict=True)
+        records = [each.record(answer) for each, answer in pairs if isinstance(answer, Answer)]
+        if not records:
+            return
+        caller, entries = batch[0].caller, self._entries[card_id]
+        context = caller.terms.context_id
+        entries.append(Entry.of(caller.tenant, caller.order.generation, context, records))
+        if len(entries) == 1:
+            self._due[card_id] = time.monotonic() + self._checkpoint_seconds
+        elif len(entries) == _MAX_ENTRIES:
+            self._due[card_id] = 0
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await asyncio.sleep(_TICK_SECONDS)
+                now = time.monotonic()
+                for card_id in [card_id for card_id, due in self._due.items() if due <= now]:
+                    del self._due[card_id]
+                    tasks.create_task(self._try_checkpoint(card_id))
+
+    async def park(self) -> None:
+        """Before a shutdown: the cards put their floats and spare numbers back, and sign."""
+        await asyncio.gather(*(self._try_checkpoint(it, park=True) for it in self._pool.ready))
+
+    async def _try_checkpoint(self, card_id: bytes, *, park: bool = False) -> None:
+        with suppress(CardhiveError):  # The pool and `_flush` log their own failures.
+            await self.checkpoint(card_id, NO_CHALLENGE, park=park)
+
+    async def checkpoint(self, card_id: bytes, challenge: bytes, *, park: bool = False) -> Segment:
+        async def close_segment(card: Card) -> Segment:
+            if park:
+                await card.command(Instruction.PARK)
+            return self._close(card_id, await card.command(Instruction.CHECKPOINT, challenge))
+
+        segment = await self._pool.on_card(card_id, close_segment)
+        await self._flush()
+        return segment
+
+    def _close(self, card_id: bytes, signed: bytes) -> Segment:
+        checkpoint = Checkpoint.decode(signed)
+        entries, self._entries[card_id] = self._entries[card_id], []
+        self._due.pop(card_id, None)
+        if chain_of(entries) != checkpoint.chain:
+            _log.error("card %s signed for operations that it was not given here", card_id.hex())
+            entries = []
+        segment = Segment(
+            card_id, checkpoint.start, int(time.time()), signed, pack_entries(entries)
+        )
+        if checkpoint.end > checkpoint.start and len(self._unstored) < _MAX_UNSTORED:
+            self._unstored.append(segment)
+        return segment
+
+    async def _flush(self) -> None:
+        """Segments that the database refuses are tried again with the next."""
+        if not (segments := list(self._unstored)):
+            return
+        try:
+            await self.store.add(segments)
+        except CardhiveError as error:
+            _log.error("cannot store %d audit checkpoints: %s", len(segments), error)
+            raise
+        self._unstored = [segment for segment in self._unstored if segment not in segments]

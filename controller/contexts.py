@@ -1,0 +1,103 @@
+"""Tenants' contexts: having cards make them, and knowing their callers."""
+
+import sqlite3
+from collections import OrderedDict
+
+from cardhive.controller.pool import Pool
+from cardhive.controller.roll import Roll
+from cardhive.controller.work import Caller
+from cardhive.host.database import Database
+from cardhive.protocol.card import CardError
+from cardhive.protocol.codes import Instruction
+from cardhive.protocol.context import (
+    ContextAnswer,
+    ContextTerms,
+    access_hash,
+    decode_context_order,
+)
+from cardhive.protocol.errors import (
+    ConflictError,
+    ForbiddenError,
+    IntegrityError,
+    InvalidInputError,
+    UnauthorizedError,
+)
+from cardhive.protocol.manifest import Manifest
+
+MAX_CONTEXTS = 1000
+_MAX_CACHED_CALLERS = 20_000
+
+
+class Contexts:
+    def __init__(self, database: Database, pool: Pool, roll: Roll, manifest: Manifest) -> None:
+        self._database = database
+        self._pool = pool
+        self._roll = roll
+        self._manifest = manifest
+        self._callers: OrderedDict[bytes, Caller] = OrderedDict()
+
+    async def authenticate(self, bearer_token: str) -> Caller:
+        caller = await self._caller(access_hash(bearer_token))
+        if not self._roll.is_enrolled(caller.tenant):
+            raise UnauthorizedError("the tenant has been removed")
+        # A later generation waits for its rotation order, which a client then sends.
+        if caller.order.generation != self._roll.generation_of(caller.tenant):
+            raise UnauthorizedError("the context is not of the tenant's current generation")
+        return caller
+
+    async def _caller(self, access: bytes) -> Caller:
+        if caller := self._callers.get(access):
+            self._callers.move_to_end(access)
+            return caller
+        stored = await self._database.read(lambda connection: _find(connection, access))
+        if stored is None:
+            raise UnauthorizedError("the bearer token belongs to no context")
+        order = decode_context_order(stored[0])
+        answer = ContextAnswer.verified(stored[1], order, self._manifest)
+        caller = self._callers[access] = Caller(order, ContextTerms.of(order), answer.sealed)
+        if len(self._callers) > _MAX_CACHED_CALLERS:
+            self._callers.popitem(last=False)
+        return caller
+
+    async def add(self, encoded_order: bytes, answer: bytes | None) -> bytes:
+        """Have a card answer the admin's order, or take back an answer that one gave before."""
+        order = decode_context_order(encoded_order)
+        self._roll.require_authority(order)
+        access = ContextTerms.of(order).access
+        stored = await self._database.read(lambda connection: _find(connection, access))
+        if stored is None:
+            try:
+                answer = answer or await self._pool.on_any_card(
+                    order.record.id,
+                    lambda card: card.command(Instruction.ISSUE_CONTEXT, encoded_order),
+                )
+                ContextAnswer.verified(answer, order, self._manifest)
+            except (CardError, IntegrityError) as error:
+                raise InvalidInputError(str(error)) from None
+            new = (access, order.record.id, order.generation, encoded_order, answer)
+            stored = await self._database.write(lambda connection: _insert(connection, new))
+        if decode_context_order(stored[0]).body != order.body:
+            raise ConflictError("another context has this bearer token")
+        return stored[1]
+
+
+def _find(connection: sqlite3.Connection, access: bytes) -> tuple[bytes, bytes] | None:
+    query = "SELECT admin_order, answer FROM contexts WHERE access = ?"
+    row = connection.execute(query, [access]).fetchone()
+    return (row[0], row[1]) if row else None
+
+
+def _insert(
+    connection: sqlite3.Connection, row: tuple[bytes, bytes, int, bytes, bytes]
+) -> tuple[bytes, bytes]:
+    """Of two answers to one order, the first stands."""
+    if stored := _find(connection, row[0]):
+        return stored
+    query = "SELECT count(*) FROM contexts WHERE tenant = ? AND generation = ?"
+    if connection.execute(query, row[1:3]).fetchone()[0] >= MAX_CONTEXTS:
+        raise ConflictError(f"a tenant has at most {MAX_CONTEXTS} contexts in a generation")
+    try:
+        connection.execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?)", row)
+    except sqlite3.IntegrityError:
+        raise ForbiddenError("this tenant is no longer enrolled") from None
+    return row[3:]

@@ -1,0 +1,100 @@
+"""What tenants ask about their credits: signed balances, a purse to grant to, and grants."""
+
+from functools import partial
+
+from cardhive.controller.credits.keeper import CreditKeeper
+from cardhive.controller.credits.ledger import Purse
+from cardhive.controller.pool import Pool
+from cardhive.controller.roll import Roll
+from cardhive.protocol.card import Card, CardError
+from cardhive.protocol.codes import Instruction
+from cardhive.protocol.credits import PURSES_PER_CARD, Account, Grant, decode_grant_order
+from cardhive.protocol.errors import ConflictError, UnavailableError
+from cardhive.protocol.messages import CardStatement, Statements
+from cardhive.protocol.tenancy import Order
+
+_ACCOUNTS_PER_TENANT_AND_CARD = PURSES_PER_CARD // 4
+
+
+class CreditDesk:
+    def __init__(self, keeper: CreditKeeper, pool: Pool, roll: Roll) -> None:
+        self._keeper = keeper
+        self._ledger = keeper.ledger
+        self._pool = pool
+        self._roll = roll
+
+    async def statements(self, account: Account, challenge: bytes) -> Statements:
+        async with self._keeper.still(account):
+            ask = partial(self._statement, account, challenge)
+            answers = await self._pool.survey(account.tenant, ask)
+        low_mark = self._keeper.books.low_mark(account)
+        return Statements(statements=list(answers.values()), low_mark=low_mark)
+
+    async def _statement(self, account: Account, challenge: bytes, card_id: bytes) -> CardStatement:
+        data = challenge + account.encode()
+        signed = await self._pool.on_card(
+            card_id, lambda card: card.command(Instruction.STATE_PURSE, data)
+        )
+        return CardStatement(card=card_id, statement=signed)
+
+    async def offer(self, account: Account, challenge: bytes) -> CardStatement:
+        """A purse for the admin's next grant, as its card states it."""
+        self._pool.ration(account.tenant)
+        if account not in self._ledger.accounts:
+            self._require_room_for(account)
+            await self._free_a_purse()
+        async with self._keeper.still(account):
+            purse = await self._purse_to_offer(account)
+            if not self._keeper.books.is_offered(purse):
+                self._keeper.books.require_room_for_offer(account.tenant)
+            await self._keeper.books.offer(purse)
+            return await self._statement(account, challenge, purse.card)
+
+    def _require_room_for(self, account: Account) -> None:
+        own = [it for it in self._ledger.accounts if it.tenant == account.tenant]
+        limit = _ACCOUNTS_PER_TENANT_AND_CARD * len(self._pool.members)
+        if sum(bool(self._ledger.funded(it)) for it in own) >= limit:
+            raise ConflictError(f"in this hive a tenant has at most {limit} accounts with credits")
+
+    async def _free_a_purse(self) -> None:
+        keeper = self._keeper
+        if self._ledger.roomiest(self._ledger.cards, keeper.is_reusable):
+            return
+        if move := self._ledger.gathering(keeper.is_movable):
+            async with keeper.still(move.account):
+                await keeper.move(move)
+
+    async def _purse_to_offer(self, account: Account) -> Purse:
+        books = self._keeper.books
+        if purses := self._ledger.accounts.get(account):
+            return max(purses.values(), key=lambda it: (books.is_offered(it), it.balance))
+        card_id = self._ledger.roomiest(self._pool.ready, self._keeper.is_reusable)
+        if card_id is None:
+            raise UnavailableError("no ready card has a purse free")
+
+        async def open_purse(card: Card) -> Purse:
+            return await self._keeper.purses.open(card_id, card, account)
+
+        return await self._pool.on_card(card_id, open_purse)
+
+    async def grant(self, encoded_order: bytes) -> None:
+        order = decode_grant_order(encoded_order)
+        self._roll.require_authority(order)
+        self._pool.ration(order.record.id)
+        grant = Grant.of(order)
+        account = Account(order.record.id, order.generation, grant.object_id)
+        async with self._keeper.still(account):
+            try:
+                await self._keeper.purses.grant(grant.card, order)
+            except CardError:
+                raise ConflictError(
+                    "the grant's purse is closed: the grant was used up, or came too late"
+                ) from None
+            balance = self._ledger.balance(account)
+            await self._keeper.books.granted(account, grant.card, grant.serial, balance)
+        self._keeper.review(account)
+
+    async def carry(self, rotation: Order) -> None:
+        """After a rotation. Cards that are away get their turn when the credits are next needed."""
+        async with self._keeper.still(Account(rotation.record.id, rotation.generation)):
+            pass

@@ -1,0 +1,169 @@
+"""Sends metered requests to cards that can pay, and moves credits there ahead of need."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from cardhive.controller.credits.books import Books
+from cardhive.controller.credits.ledger import Ledger, Move, Purse
+from cardhive.controller.credits.purses import Purses
+from cardhive.controller.pool import GRACE_SECONDS, Pool
+from cardhive.controller.roll import Roll
+from cardhive.controller.work import CardRequest
+from cardhive.host.queues import KeyedLocks
+from cardhive.protocol.batch import Answer
+from cardhive.protocol.card import Card
+from cardhive.protocol.codes import Effect, Status
+from cardhive.protocol.credits import Account
+from cardhive.protocol.errors import (
+    CardhiveError,
+    OutOfCreditsError,
+    UnauthorizedError,
+    UnavailableError,
+)
+from cardhive.protocol.messages import Credits
+
+_log = logging.getLogger(__name__)
+
+_MAX_WAIT_SECONDS = 20
+_POLL_SECONDS = 0.01
+_USES_PER_REVIEW = 64
+_MAX_WAITING_FOR_LOCK = 256
+
+
+class CreditKeeper:
+    def __init__(self, books: Books, pool: Pool, roll: Roll) -> None:
+        self.books = books
+        self.ledger = Ledger()
+        self.purses = Purses(self.ledger, pool, self.is_reusable)
+        self._pool = pool
+        self._roll = roll
+        self._locks = KeyedLocks(_MAX_WAITING_FOR_LOCK)
+        self._held: Counter[Account] = Counter()
+        self._reviews: dict[Account, asyncio.Task[None]] = {}
+        self._left_at: dict[Account, float] = {}
+        self._stopping = False
+
+    async def attach(self, card_id: bytes, card: Card) -> None:
+        for account in await self.purses.read(card_id, card):
+            self._left_at.pop(account, None)
+
+    def detach(self, card_id: bytes) -> None:
+        accounts = [purse.account for purse in self.ledger.drop(card_id) if purse.balance]
+        self._left_at.update(dict.fromkeys(accounts, time.monotonic()))
+        self.purses.publish(accounts)
+
+    def observe(
+        self, card_id: bytes, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
+    ) -> None:
+        account = batch[0].account
+        self.ledger.count_traffic(account, len(batch))
+        if account is None or (purse := self.ledger.purse(card_id, account)) is None:
+            return
+        uses = sum(isinstance(it, Answer) and it.effect is not Effect.REFUSED for it in answers)
+        purse.spent += uses
+        purse.balance = 0 if Status.NO_CREDIT in answers else max(purse.balance - uses, 0)
+        if not purse.balance:
+            self.purses.publish([account])
+        if purse.is_low or purse.spent % _USES_PER_REVIEW <= uses:
+            self.review(account)
+
+    async def execute(self, request: CardRequest) -> Answer | int:
+        """An empty purse costs a try on another card, until the last credit is spent."""
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        while time.monotonic() < deadline:
+            if request.account:
+                await self.require_credit(request.account)
+            if (answer := await self._pool.execute(request)) != Status.NO_CREDIT:
+                return answer
+        raise UnavailableError("no card with credits took the request in time")
+
+    async def require_credit(self, account: Account) -> None:
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        while not self.ledger.funded(account):
+            if account.generation < self._roll.generation_of(account.tenant):
+                raise UnauthorizedError("the tenant has rotated past this context")
+            if not self._may_get_credits(account):
+                raise self._refusal()
+            if time.monotonic() > deadline:
+                raise UnavailableError("the account's credits did not reach a card in time")
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def outlook(self, account: Account) -> Credits:
+        left = self.ledger.balance(account)
+        return Credits(left=left, low=left <= self.books.low_mark(account))
+
+    def _may_get_credits(self, account: Account) -> bool:
+        if self._cards_to_carry(account.tenant):
+            self.review(account)
+            return True
+        just_left = time.monotonic() < self._left_at.get(account, -GRACE_SECONDS) + GRACE_SECONDS
+        return just_left or account in self._held
+
+    def _refusal(self) -> CardhiveError:
+        if not self._pool.ready:
+            return UnavailableError("no card is ready")
+        away = len(self._pool.members) - len(self._pool.ready)
+        hint = f", unless some are on the {away} card(s) that are not ready" if away else ""
+        return OutOfCreditsError(f"the account has no credits left{hint}")
+
+    def is_reusable(self, purse: Purse) -> bool:
+        if self._roll.was_removed(purse.account.tenant):
+            return True
+        return not purse.balance and self.is_movable(purse)
+
+    def is_movable(self, purse: Purse) -> bool:
+        return purse.account not in self._held and not self.books.is_offered(purse)
+
+    @asynccontextmanager
+    async def still(self, account: Account) -> AsyncIterator[None]:
+        """While this lasts, none of the tenant's credits is in flight or left in the past."""
+        async with self._locks.hold(account.tenant):
+            if rotation := self._roll.rotation_of(account.tenant):
+                cards = self._cards_to_carry(account.tenant)
+                carried = (self.purses.carry(card, rotation) for card in cards)
+                await asyncio.gather(*carried, return_exceptions=True)
+            self._held[account] += 1
+            try:
+                yield
+            finally:
+                self._held -= Counter([account])
+
+    def _cards_to_carry(self, tenant: bytes) -> list[bytes]:
+        if (rotation := self._roll.rotation_of(tenant)) is None:
+            return []
+        return [card for card in self.ledger.cards if self.purses.left_behind(card, rotation)]
+
+    async def move(self, move: Move) -> None:
+        """Call it while the account is still. A card awaits one voucher at a time."""
+        async with self._locks.hold(("receiver", move.receiver)):
+            await self.purses.move(move)
+
+    def review(self, account: Account) -> None:
+        if account not in self._reviews and not self._stopping:
+            self._reviews[account] = asyncio.create_task(self._review(account))
+
+    async def _review(self, account: Account) -> None:
+        def is_due() -> bool:
+            return bool(self.ledger.next_move(account, self.is_reusable)) and not self._stopping
+
+        try:
+            if not self.ledger.funded(account) and self._cards_to_carry(account.tenant):
+                async with self.still(account):
+                    pass
+            while is_due():
+                async with self.still(account):
+                    if move := self.ledger.next_move(account, self.is_reusable):
+                        await self.move(move)
+        except CardhiveError as error:
+            _log.warning("cannot move credits of tenant %s: %s", account.tenant.hex(), error)
+        finally:
+            del self._reviews[account]
+
+    async def stop(self) -> None:
+        """Let the credits that are in flight arrive."""
+        self._stopping = True
+        await asyncio.gather(*self._reviews.values())

@@ -1,0 +1,112 @@
+"""The commands on purses. Each runs in a card's own turn, and keeps the ledger true."""
+
+from collections.abc import Iterable
+
+from cardhive.controller.credits.ledger import Ledger, Move, Purse, Reusable
+from cardhive.controller.pool import Pool
+from cardhive.controller.tickets import CalledOffError
+from cardhive.protocol.card import Card
+from cardhive.protocol.codes import Instruction, Size
+from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
+from cardhive.protocol.reader import Reader
+from cardhive.protocol.tenancy import Order
+
+_PURSES_PER_LIST = 15
+
+
+class Purses:
+    def __init__(self, ledger: Ledger, pool: Pool, reusable: Reusable) -> None:
+        self._ledger = ledger
+        self._pool = pool
+        self._reusable = reusable
+
+    def publish(self, accounts: Iterable[Account]) -> None:
+        """Have the accounts' requests go to the cards that can pay for them."""
+        for account in accounts:
+            self._pool.serve(account, {it.card: it.index for it in self._ledger.funded(account)})
+
+    async def read(self, card_id: bytes, card: Card) -> set[Account]:
+        states: list[PurseState] = []
+        start = 0
+        while start < PURSES_PER_CARD:
+            listed = await card.command(Instruction.LIST_PURSES, p1=start)
+            reader, before = Reader(listed, "the list of purses"), len(states)
+            while reader.left:
+                states.append(PurseState.read(reader))
+            if len(states) - before < _PURSES_PER_LIST:
+                break
+            start = max(states[-1].serial[0], start) + 1
+        accounts = self._ledger.load(card_id, states)
+        self.publish(accounts)
+        return accounts
+
+    async def open(self, card_id: bytes, card: Card, account: Account) -> Purse:
+        """The account's purse on this card, which gets one if it has none."""
+        if purse := self._ledger.purse(card_id, account):
+            return purse
+        index = self._ledger.free_index(card_id, self._reusable)
+        if index is None:
+            raise CalledOffError(f"card {card_id.hex()} has no purse free")
+        old = self._ledger.cards[card_id].get(index)
+        discard = bytes([bool(old and old.balance)])
+        opened = await card.command(Instruction.OPEN_PURSE, account.encode() + discard, index)
+        purse = self._ledger.note(card_id, PurseState.decode(opened))
+        self.publish([old.account] if old else [])
+        return purse
+
+    async def grant(self, card_id: bytes, order: Order) -> None:
+        async def grant(card: Card) -> None:
+            state = PurseState.decode(await card.command(Instruction.GRANT, order.encode()))
+            self.publish([self._ledger.note(card_id, state).account])
+
+        await self._pool.on_card(card_id, grant)
+
+    async def carry(self, card_id: bytes, rotation: Order) -> None:
+        async def carry(card: Card) -> None:
+            for purse in self.left_behind(card_id, rotation):
+                await card.command(Instruction.CARRY, rotation.encode(), purse.index)
+            await self.read(card_id, card)
+
+        await self._pool.on_card(card_id, carry)
+
+    def left_behind(self, card_id: bytes, rotation: Order) -> list[Purse]:
+        return [
+            purse
+            for purse in self._ledger.cards.get(card_id, {}).values()
+            if purse.balance
+            and purse.account.tenant == rotation.record.id
+            and purse.account.generation < rotation.generation
+        ]
+
+    async def move(self, move: Move) -> None:
+        """The caller keeps the account's purses from being reused, and the receiver to itself."""
+
+        async def ask(card: Card) -> bytes:
+            await self.open(move.receiver, card, move.account)
+            return await card.command(Instruction.AWAIT_CREDITS)
+
+        async def give(card: Card) -> bytes:
+            purse = self._known(move.giver, move.account)
+            if move.receiver not in self._pool.ready:
+                raise CalledOffError("the receiving card has left")
+            data = challenge + move.amount.to_bytes(Size.AMOUNT)
+            voucher = await card.command(Instruction.GIVE_CREDITS, data, purse.index)
+            given = int.from_bytes(voucher[: Size.AMOUNT])
+            purse.balance = max(purse.balance - given, 0) if given == move.amount else 0
+            self.publish([move.account])
+            return voucher
+
+        async def take(card: Card) -> None:
+            purse = self._known(move.receiver, move.account)
+            await card.command(Instruction.TAKE_CREDITS, voucher, purse.index)
+            purse.balance += int.from_bytes(voucher[: Size.AMOUNT])
+            self.publish([move.account])
+
+        challenge = await self._pool.on_card(move.receiver, ask)
+        voucher = await self._pool.on_card(move.giver, give)
+        await self._pool.on_card(move.receiver, take)
+
+    def _known(self, card_id: bytes, account: Account) -> Purse:
+        if purse := self._ledger.purse(card_id, account):
+            return purse
+        raise CalledOffError(f"card {card_id.hex()} no longer has this account's purse")

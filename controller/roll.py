@@ -1,0 +1,130 @@
+"""The tenants that the operator enrolled, and the generation that each has reached."""
+
+import asyncio
+import sqlite3
+from typing import Self
+
+from cardhive.host.database import Database
+from cardhive.protocol.audit import pseudonym_of
+from cardhive.protocol.errors import ConflictError, ForbiddenError, IntegrityError, NotFoundError
+from cardhive.protocol.messages import TenantInfo
+from cardhive.protocol.tenancy import Order, TenantRecord, decode_rotation_order
+
+
+class Roll:
+    """Every request asks about its tenant, so the answers are kept in memory."""
+
+    def __init__(self, database: Database, fingerprint: bytes) -> None:
+        self._database = database
+        self._fingerprint = fingerprint
+        self._names: dict[bytes, str] = {}
+        self._removed: set[bytes] = set()
+        self._rotations: dict[bytes, Order] = {}
+        self._changing = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, database: Database, fingerprint: bytes) -> Self:
+        roll = cls(database, fingerprint)
+        query = """
+            SELECT id, name, rotation FROM tenants
+            UNION ALL SELECT id, NULL, rotation FROM removed_tenants
+        """
+        for tenant, name, rotation in await database.read(lambda it: it.execute(query).fetchall()):
+            if name is None:
+                roll._removed.add(tenant)
+            else:
+                roll._names[tenant] = name
+            if rotation:
+                roll._rotations[tenant] = decode_rotation_order(rotation)
+        return roll
+
+    def all(self) -> list[TenantInfo]:
+        return sorted(map(self._info, self._names), key=lambda tenant: tenant.name)
+
+    def _info(self, tenant: bytes) -> TenantInfo:
+        return TenantInfo(
+            id=tenant, name=self._names[tenant], generation=self.generation_of(tenant)
+        )
+
+    def is_enrolled(self, tenant: bytes) -> bool:
+        return tenant in self._names
+
+    def was_removed(self, tenant: bytes) -> bool:
+        return tenant in self._removed
+
+    def rotation_of(self, tenant: bytes) -> Order | None:
+        return self._rotations.get(tenant)
+
+    def generation_of(self, tenant: bytes) -> int:
+        return self._rotations[tenant].generation if tenant in self._rotations else 0
+
+    def require_authority(self, order: Order) -> None:
+        """The cards check orders too. Checking here keeps strangers from using card time."""
+        if not self.is_enrolled(order.record.id):
+            raise ForbiddenError("the operator has not enrolled this tenant")
+        if order.generation < self.generation_of(order.record.id):
+            raise ForbiddenError("the tenant has rotated past this generation")
+        try:
+            order.verify(self._fingerprint)
+        except IntegrityError as error:
+            raise ForbiddenError(str(error)) from None
+
+    async def enrol(self, name: str, encoded_record: bytes) -> TenantInfo:
+        """Enrolling a tenant again only renames it."""
+        tenant = TenantRecord.decode(encoded_record).id
+
+        def enrol(connection: sqlite3.Connection) -> None:
+            connection.execute(
+                "INSERT INTO tenants "
+                "VALUES (?1, ?2, ?3, (SELECT rotation FROM removed_tenants WHERE id = ?1)) "
+                "ON CONFLICT (id) DO UPDATE SET name = excluded.name",
+                [tenant, name, encoded_record],
+            )
+            connection.execute("DELETE FROM removed_tenants WHERE id = ?", [tenant])
+
+        async with self._changing:
+            # Each would have to count the other's audit records as unseen uses of its own.
+            if any(it != tenant and it.startswith(pseudonym_of(tenant)) for it in self._names):
+                raise ConflictError("another tenant has the same audit pseudonym: make new keys")
+            await self._database.write(enrol)
+            self._names[tenant] = name
+            self._removed.discard(tenant)
+        return self._info(tenant)
+
+    async def rotate(self, encoded_order: bytes) -> Order:
+        """From here on, only contexts of the order's generation are served."""
+        order = decode_rotation_order(encoded_order)
+        tenant = order.record.id
+
+        def rotate(connection: sqlite3.Connection) -> None:
+            connection.execute(
+                "UPDATE tenants SET rotation = ? WHERE id = ?", [encoded_order, tenant]
+            )
+            connection.execute(
+                "DELETE FROM contexts WHERE tenant = ? AND generation < ?",
+                [tenant, order.generation],
+            )
+
+        async with self._changing:
+            self.require_authority(order)
+            if order.generation > self.generation_of(tenant):
+                await self._database.write(rotate)
+                self._rotations[tenant] = order
+        return order
+
+    async def remove(self, tenant: bytes) -> None:
+        """Its contexts and objects go with it. Its audit records stay, as chains need them."""
+
+        def remove(connection: sqlite3.Connection) -> None:
+            connection.execute(
+                "INSERT INTO removed_tenants SELECT id, rotation FROM tenants WHERE id = ?",
+                [tenant],
+            )
+            connection.execute("DELETE FROM tenants WHERE id = ?", [tenant])
+
+        async with self._changing:
+            if not self.is_enrolled(tenant):
+                raise NotFoundError("there is no such tenant")
+            await self._database.write(remove)
+            del self._names[tenant]
+            self._removed.add(tenant)
