@@ -5,7 +5,7 @@ The names below are cardhive's whole public Python interface. docs/sdk.md shows 
 
 from cardhive.client._blocking import BlockingClient
 from cardhive.client._client import Client
-from cardhive.client._types import Enrolment, Key, Page, Token, Verdict
+from cardhive.client._types import Balance, Enrolment, Key, Page, Token, Verdict
 from cardhive.protocol.errors import (
     CardhiveError,
     ConflictError,
@@ -13,11 +13,13 @@ from cardhive.protocol.errors import (
     IntegrityError,
     InvalidInputError,
     NotFoundError,
+    OutOfCreditsError,
     OverloadedError,
     UnavailableError,
 )
 
 __all__ = [
+    "Balance",
     "BlockingClient",
     "CardhiveError",
     "Client",
@@ -28,6 +30,7 @@ __all__ = [
     "InvalidInputError",
     "Key",
     "NotFoundError",
+    "OutOfCreditsError",
     "OverloadedError",
     "Page",
     "Token",

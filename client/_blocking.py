@@ -75,3 +75,5 @@ class BlockingClient:
     get_key = _blocking(Client.get_key)
     list_keys = _blocking(Client.list_keys)
     delete_key = _blocking(Client.delete_key)
+    balance = _blocking(Client.balance)
+    remove_expired = _blocking(Client.remove_expired)

@@ -8,12 +8,14 @@ from typing import Self
 
 from cardhive.client import _input
 from cardhive.client._connection import Connection, connect
+from cardhive.client._credits import read_balance
 from cardhive.client._keys import Keys, key_of
 from cardhive.client._names import Label
-from cardhive.client._objects import Objects
+from cardhive.client._objects import Objects, clock
 from cardhive.client._tenant import DEFAULT_CONTEXT
 from cardhive.client._tokens import Tokens, token_of
 from cardhive.client._types import (
+    Balance,
     Enrolment,
     Key,
     KeyType,
@@ -26,7 +28,8 @@ from cardhive.client._types import (
     TokenType,
     Verdict,
 )
-from cardhive.protocol.codes import Hash, ObjectType, Usage
+from cardhive.protocol.channel import CLOCK_MODULUS
+from cardhive.protocol.codes import Flag, Hash, ObjectType, Usage
 from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
 
@@ -87,11 +90,13 @@ class Client:
         user: str | None = None,
         pin: str | None = None,
         issuer: str | None = None,
+        expires_at: int | None = None,
     ) -> Enrolment:
         """Import a secret (bytes, or base32 text), or have a card make one.
 
         `window` is how far HOTP looks ahead (10), or TOTP each way (1). `backoff_after` and
-        `lock_after` count failures in a row, and 0 switches either off.
+        `lock_after` count failures in a row, and 0 switches either off. From the Unix time
+        `expires_at` on, every code is refused.
         """
         object_type = ObjectType[_input.choice("type", type, TokenType)]
         if type == "totp":
@@ -110,7 +115,7 @@ class Client:
         user = None if user is None else _input.text("user", user)
         return await Tokens(self._objects).enrol(
             Label(kind="token", id=_input.text("an id", id), user=user, period=period),
-            Creation(object_type, policy.encode()),
+            Creation(object_type, policy.encode(), expiry=_expiry(expires_at)),
             None if secret is None else _input.secret_bytes(secret),
             _input.number("counter", counter, 0, COUNTER_LIMIT - 1),
             None if pin is None else _input.text("a PIN", pin),
@@ -142,13 +147,24 @@ class Client:
         await self._objects.delete("token", id)
 
     async def generate_key(
-        self, id: str, type: KeyType = "rsa2048", *, usage: KeyUsage = "sign"
+        self,
+        id: str,
+        type: KeyType = "rsa2048",
+        *,
+        usage: KeyUsage = "sign",
+        own_budget: bool = False,
+        expires_at: int | None = None,
     ) -> Key:
-        """Have a card make a key. Its private half never exists outside cards."""
+        """Have a card make a key. Its private half never exists outside cards.
+
+        With `own_budget`, each signature costs one of the credits granted to this key alone.
+        """
         object_type = ObjectType[_input.choice("type", type, KeyType)]
         terms = bytes([Usage[_input.choice("usage", usage, KeyUsage)], 0, 0, 0])
         label = Label(kind="key", id=_input.text("an id", id))
-        return await Keys(self._objects).generate(label, Creation(object_type, terms))
+        flags = Flag.OWN_ACCOUNT if own_budget else Flag.NONE
+        creation = Creation(object_type, terms, flags, _expiry(expires_at))
+        return await Keys(self._objects).generate(label, creation)
 
     async def sign(
         self,
@@ -170,3 +186,19 @@ class Client:
 
     async def delete_key(self, id: str) -> None:
         await self._objects.delete("key", id)
+
+    async def balance(self, key: str | None = None) -> Balance:
+        """The tenant's credits, or those of a key with its own budget. Every card signs for it."""
+        return await read_balance(self._connection, key)
+
+    async def remove_expired(self) -> int:
+        """Delete the tokens and keys that have expired, and return their number."""
+        return await self._objects.remove_expired()
+
+
+def _expiry(expires_at: int | None) -> int:
+    if expires_at is None:
+        return 0
+    return _input.number(
+        "expires_at, a Unix time to come,", expires_at, clock() + 1, CLOCK_MODULUS - 1
+    )

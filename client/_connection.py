@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,30 +10,45 @@ from cardhive.client._names import Names
 from cardhive.client._objects import Objects
 from cardhive.client._remote import Remote
 from cardhive.client._session import Context, Session
-from cardhive.client._tenant import TenantFile, TenantFolder
+from cardhive.client._tenant import ContextFile, TenantFile, TenantFolder
 from cardhive.client._turns import Turns
 from cardhive.client._witness import Witness
 
 
 @dataclass(frozen=True)
 class Connection:
+    folder: TenantFolder
     tenant: TenantFile
     objects: Objects
 
 
 @asynccontextmanager
-async def connect(directory: Path, context_name: str) -> AsyncIterator[Connection]:
+async def open_session(folder: TenantFolder, context: str | ContextFile) -> AsyncIterator[Session]:
     """Sends nothing, so it works while the controller is down."""
-    folder = TenantFolder(directory)
+
+    def source(refused: bool) -> ContextFile:
+        if isinstance(context, str):
+            return folder.read_context(context, staged_first=refused)
+        return context
+
     tenant = await asyncio.to_thread(folder.read_tenant)
     manifest = tenant.pinned_manifest()
-    context = Context.of(await asyncio.to_thread(folder.read_context, context_name), manifest)
+    first = Context.of(await asyncio.to_thread(source, False), manifest)
+    async with aclosing(await Remote.open(tenant.controllers[0], tenant.controller_ca)) as remote:
+        yield Session(remote, manifest, first, source)
+
+
+@asynccontextmanager
+async def connect(directory: Path, context: str | ContextFile) -> AsyncIterator[Connection]:
+    folder = TenantFolder(directory)
+    tenant = await asyncio.to_thread(folder.read_tenant)
     async with AsyncExitStack() as stack:
+        session = await stack.enter_async_context(open_session(folder, context))
         witness = await Witness.open(folder.witness_path)
         stack.push_async_callback(witness.close)
-        turns = await asyncio.to_thread(Turns, folder.witness_path.with_suffix(".lock"))
+        # Folders that link to one witness must share its locks too.
+        turns = await asyncio.to_thread(
+            lambda: Turns(folder.witness_path.resolve().with_suffix(".lock"))
+        )
         stack.callback(turns.close)
-        remote = await Remote.open(tenant.controllers[0], tenant.controller_ca)
-        stack.push_async_callback(remote.aclose)
-        session = Session(remote, manifest, folder, context_name, context)
-        yield Connection(tenant, Objects(session, witness, turns, Names(tenant.name_key)))
+        yield Connection(folder, tenant, Objects(session, witness, turns, Names(tenant.name_key)))

@@ -13,7 +13,7 @@ from cardhive.client._objects import Objects, clock
 from cardhive.client._types import Key, KeyType, KeyUsage, SignatureHash, SignatureScheme
 from cardhive.client._witness import Entry
 from cardhive.protocol import payloads
-from cardhive.protocol.codes import Hash, ObjectType, Operation, Right, Scheme, Usage
+from cardhive.protocol.codes import Flag, Hash, ObjectType, Operation, Right, Scheme, Usage
 from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.payloads import Creation
 
@@ -26,6 +26,9 @@ def key_of(entry: Entry) -> Key:
         type=cast(KeyType, ObjectType(entry.type).name.lower()),
         usage=cast(KeyUsage, Usage(entry.terms[0]).name.lower()),
         public_key_pem=entry.public_key or "",
+        metered=entry.metered,
+        own_budget=Flag.OWN_ACCOUNT in Flag(entry.flags),
+        expires_at=entry.expiry or None,
     )
 
 

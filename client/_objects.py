@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from cardhive.client import _input
+from cardhive.client._funds import Funds
 from cardhive.client._names import Kind, Label, Names
 from cardhive.client._session import MissingAtControllerError, Reply, Request, Session
 from cardhive.client._turns import Turns
@@ -14,8 +15,8 @@ from cardhive.client._types import Page
 from cardhive.client._witness import Entry, Witness, unknown
 from cardhive.protocol.blob import TAIL_SIZE
 from cardhive.protocol.codes import Operation, Right, Size
-from cardhive.protocol.errors import ConflictError, IntegrityError, NotFoundError
-from cardhive.protocol.messages import MAX_PAGE, StoredObject
+from cardhive.protocol.errors import ConflictError, IntegrityError, NotFoundError, OutOfCreditsError
+from cardhive.protocol.messages import MAX_PAGE, Credits, ObjectList, StoredObject
 from cardhive.protocol.payloads import Creation, Description
 
 _Item = TypeVar("_Item")
@@ -39,6 +40,7 @@ class Objects:
         self.witness = witness
         self.names = names
         self.turns = turns
+        self.funds = Funds()
 
     def id_of(self, kind: Kind, name: str) -> bytes:
         return self.names.object_id(kind, _input.text("an id", name))
@@ -74,6 +76,7 @@ class Objects:
         """`complete` adds to the entry what follows the instance in the card's reply."""
         object_id = self.id_of(label.kind, label.id)
         sealed_label = self.names.seal(label)
+        creation = replace(creation, flags=creation.flags | self.session.context.terms.flags)
         payload = creation.encode() + details
         request = Request(operation, object_id, None, clock(), payload, label=sealed_label)
         async with self.turns.take(object_id):
@@ -84,7 +87,7 @@ class Objects:
             try:
                 reply = await self.session.send(request)
             except ConflictError:
-                await self._clear_away(object_id)
+                await self.clear_away(object_id)
                 reply = await self.session.send(request)
             result = reply.require_ok()
             entry = Entry(
@@ -100,15 +103,11 @@ class Objects:
             await self.witness.add(entry)
         return entry, reply
 
-    async def _clear_away(self, object_id: bytes) -> None:
+    async def clear_away(self, object_id: bytes) -> None:
         """Delete what the controller holds under an id, but only if the witness buried it."""
         path = f"/v1/objects/{object_id.hex()}"
         with suppress(NotFoundError, MissingAtControllerError):
-            stored = await self.session.authorised(
-                lambda context: self.session.remote.call(
-                    "GET", path, StoredObject, token=context.file.bearer_token
-                )
-            )
+            stored = await self.session.call("GET", path, StoredObject)
             instance = (await self.inspect(object_id)).instance
             if not await self.witness.is_buried(object_id, stored.label, instance):
                 raise ConflictError(
@@ -117,22 +116,53 @@ class Objects:
             deletion = Request(Operation.DELETE, object_id, instance, clock())
             (await self.session.send(deletion)).require_ok()
 
+    async def stored(self) -> AsyncIterator[list[StoredObject]]:
+        """What the controller says that it holds, a page at a time."""
+        after = b""
+        while True:
+            path = f"/v1/objects?after={after.hex()}&limit={MAX_PAGE}"
+            if not (page := (await self.session.call("GET", path, ObjectList)).objects):
+                return
+            if page[-1].id <= after:
+                raise IntegrityError("the controller's list of objects goes round in circles")
+            yield page
+            after = page[-1].id
+
     async def inspect(self, object_id: bytes) -> Description:
         """Ask a card about whatever the controller holds under this id."""
         reply = await self.session.send(Request(Operation.DESCRIBE, object_id, None, clock()))
         return Description.decode(reply.require_ok())
 
-    async def describe(self, entry: Entry) -> Description:
-        reply = await self.use(entry, Operation.DESCRIBE, clock())
+    async def describe(self, entry: Entry, *, spends: bool = False) -> Description:
+        """With `spends`, it fails as a use would if there is no credit for one."""
+        reply = await self.use(entry, Operation.DESCRIBE, clock(), spends=spends)
         description = Description.decode(reply.require_ok())
         if description.instance != entry.instance:
             raise IntegrityError("the controller showed the card another instance of this object")
         return description
 
     async def use(
-        self, entry: Entry, operation: Operation, now: int, payload: bytes = b""
+        self,
+        entry: Entry,
+        operation: Operation,
+        now: int,
+        payload: bytes = b"",
+        *,
+        spends: bool = False,
     ) -> Reply:
-        request = Request(operation, entry.object_id, entry.instance, now, payload, entry.version)
+        request = Request(
+            operation, entry.object_id, entry.instance, now, payload, entry.version, spends
+        )
+        try:
+            reply = await self._send_or_restore(entry, request)
+        except OutOfCreditsError:
+            self.funds.note(entry, Credits(left=0, low=True))
+            raise
+        if reply.delivery.credits:
+            self.funds.note(entry, reply.delivery.credits)
+        return reply
+
+    async def _send_or_restore(self, entry: Entry, request: Request) -> Reply:
         try:
             return await self.session.send(request)
         except MissingAtControllerError:
@@ -157,17 +187,32 @@ class Objects:
         self.session.require(Right.DELETE)
         object_id = self.id_of(kind, name)
         async with self.turns.take(object_id):
-            entry = await self.witness.find(object_id)
-            if entry is None:
+            if (entry := await self.witness.find(object_id)) is None:
                 raise unknown(kind)
-            await self.witness.bury(entry)
-            deletion = Request(Operation.DELETE, object_id, entry.instance, clock())
-            try:
-                (await self.session.send(deletion)).require_ok()
-            except MissingAtControllerError:
-                pass
-            except IntegrityError:
-                # A card deletes only what it can open, so a damaged blob is mended first.
-                await self.restore(entry)
-                (await self.session.send(deletion)).require_ok()
-            await self.witness.forget(object_id)
+            await self.destroy(entry)
+
+    async def remove_expired(self) -> int:
+        self.session.require(Right.DELETE)
+        removed = 0
+        while expired := await self.witness.expired(clock(), MAX_PAGE):
+            for seen in expired:
+                async with self.turns.take(seen.object_id):
+                    entry = await self.witness.find(seen.object_id)
+                    if entry and entry.instance == seen.instance:
+                        await self.destroy(entry)
+                        removed += 1
+        return removed
+
+    async def destroy(self, entry: Entry) -> None:
+        """Call it in the object's turn."""
+        await self.witness.bury(entry)
+        deletion = Request(Operation.DELETE, entry.object_id, entry.instance, clock())
+        try:
+            (await self.session.send(deletion)).require_ok()
+        except MissingAtControllerError:
+            pass
+        except IntegrityError:
+            # A card deletes only what it can open, so a damaged blob is mended first.
+            await self.restore(entry)
+            (await self.session.send(deletion)).require_ok()
+        await self.witness.forget(entry.object_id)

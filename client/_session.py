@@ -1,16 +1,19 @@
 """One context in use: it seals requests, sends them, and believes only sealed replies."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from cardhive.client._remote import Remote
-from cardhive.client._tenant import ContextFile, TenantFolder
+from cardhive.client._tenant import ContextFile
 from cardhive.protocol.channel import Channel, Exchange
 from cardhive.protocol.codes import Operation, Outcome, Right
 from cardhive.protocol.context import ContextAnswer, ContextTerms, decode_context_order
+from cardhive.protocol.documents import Document
 from cardhive.protocol.errors import (
     ForbiddenError,
     IntegrityError,
@@ -19,9 +22,20 @@ from cardhive.protocol.errors import (
     UnauthorizedError,
 )
 from cardhive.protocol.manifest import Manifest
-from cardhive.protocol.messages import Delivery, IssuedContext, NewContext, Submission
+from cardhive.protocol.messages import (
+    Delivery,
+    Done,
+    IssuedContext,
+    NewContext,
+    SignedOrder,
+    Submission,
+)
 
 _Result = TypeVar("_Result")
+_Reply = TypeVar("_Reply", bound=Document)
+
+ContextSource = Callable[[bool], ContextFile]
+"""Reads the context anew. It is told whether the controller has just refused the last one."""
 
 _RELOAD_SECONDS = 1.0
 _SLOW = (Operation.GENERATE_KEY, Operation.RESYNC)
@@ -40,6 +54,17 @@ class Context:
         channel = Channel.keyed(order.record.id, order.generation, file.channel_key)
         return cls(file, ContextTerms.of(order), channel)
 
+    @property
+    def generation(self) -> int:
+        return self.channel.generation
+
+    async def present(self, remote: Remote) -> None:
+        """Tell a controller that does not know this context, or its generation."""
+        known = NewContext(order=self.file.order, answer=self.file.answer)
+        await remote.call("POST", "/v1/contexts", IssuedContext, known)
+        if self.file.rotation:
+            await remote.call("POST", "/v1/rotations", Done, SignedOrder(order=self.file.rotation))
+
 
 @dataclass(frozen=True)
 class Request:
@@ -50,6 +75,7 @@ class Request:
     now: int
     payload: bytes = b""
     version: int = 0
+    spends: bool = False
     label: bytes = b""
     blob: bytes = b""
 
@@ -79,13 +105,14 @@ class Reply:
 
 class Session:
     def __init__(
-        self, remote: Remote, manifest: Manifest, folder: TenantFolder, name: str, context: Context
+        self, remote: Remote, manifest: Manifest, context: Context, source: ContextSource
     ) -> None:
         self.remote = remote
         self.manifest = manifest
         self.context = context
-        self._folder = folder
-        self._name = name
+        self._source = source
+        self._mending = asyncio.Lock()
+        self._mendings = 0
         self._loaded_at = time.monotonic()
 
     def require(self, right: Right) -> None:
@@ -96,29 +123,43 @@ class Session:
     async def send(self, request: Request) -> Reply:
         return await self.authorised(lambda context: self._send(context, request))
 
+    async def call(
+        self, method: str, path: str, reply: type[_Reply], body: Document | None = None
+    ) -> _Reply:
+        """Nothing vouches for the reply."""
+        return await self.authorised(
+            lambda it: self.remote.call(method, path, reply, body, token=it.file.bearer_token)
+        )
+
     async def authorised(self, call: Callable[[Context], Awaitable[_Result]]) -> _Result:
         """Run `call` with the newest context, and give that back to a controller that lost it."""
         # Only asking when the controller refuses would let it keep us on a stolen context.
         if time.monotonic() - self._loaded_at > _RELOAD_SECONDS:
-            await self._reload()
-        used = self.context
+            await self._reload(refused=False)
+        mendings = self._mendings
+        with suppress(UnauthorizedError):
+            return await call(self.context)
         try:
-            return await call(used)
-        except UnauthorizedError:
-            await self._reload()
-        try:
-            if self.context is used:
-                lost = NewContext(order=used.file.order, answer=used.file.answer)
-                await self.remote.call("POST", "/v1/contexts", IssuedContext, lost)
+            async with self._mending:
+                if mendings == self._mendings:
+                    await self._reload(refused=True)
+                    await self.context.present(self.remote)
+                    self._mendings += 1
             return await call(self.context)
         except (UnauthorizedError, ForbiddenError) as error:
             raise ForbiddenError(f"the controller refuses this context: {error}") from None
 
-    async def _reload(self) -> None:
+    async def _reload(self, *, refused: bool) -> None:
         self._loaded_at = time.monotonic()
-        file = await asyncio.to_thread(self._folder.read_context, self._name)
+        try:
+            file = await asyncio.to_thread(self._source, refused)
+        except InvalidInputError as error:
+            self._loaded_at = -math.inf
+            raise ForbiddenError(f"this context is gone: {error}") from None
         if file != self.context.file:
-            self.context = Context.of(file, self.manifest)
+            context = Context.of(file, self.manifest)
+            if context.generation >= self.context.generation:
+                self.context = context
 
     async def _send(self, context: Context, request: Request) -> Reply:
         operation = request.operation
@@ -126,7 +167,7 @@ class Session:
             context.channel,
             operation,
             request.object_id,
-            None if operation is Operation.DESCRIBE else request.instance,
+            request.instance,
             request.now,
             request.payload,
             import_key=self.manifest.import_key if operation is Operation.CREATE_TOKEN else None,
@@ -135,6 +176,7 @@ class Session:
             request=exchange.request.encoded,
             instance=request.instance,
             version=request.version,
+            spends=request.spends,
             label=request.label,
             blob=request.blob,
         )

@@ -1,18 +1,29 @@
 """A tenant's folder: which hive it trusts, and the contexts that its servers use."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cardhive.host.files import private_directory, read_file, write_private
+from cardhive.host.files import (
+    explaining_os_errors,
+    private_directory,
+    read_file,
+    sync_directory,
+    write_private,
+    write_public,
+)
 from cardhive.protocol.documents import Document, Hex, parse
-from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.errors import IntegrityError, InvalidInputError
 from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES, Transcript
 
 DEFAULT_CONTEXT = "default"
 _MAX_FILE_BYTES = 1024 * 1024
+_STAGED = ".staged"
 _CONTEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 
 NameKey = Annotated[Hex, Field(min_length=32, max_length=32, repr=False)]
@@ -40,6 +51,8 @@ class ContextFile(Document):
     order: Hex
     answer: Hex
     """With the order, this lets a controller that lost the context take it back."""
+    rotation: Hex | None
+    """The order that began its generation, for a controller that has not heard of it."""
     channel_key: Annotated[Hex, Field(min_length=16, max_length=16, repr=False)]
     bearer_token: str = Field(pattern=r"^[\w-]+$", repr=False)
 
@@ -51,6 +64,7 @@ class TenantFolder:
         self.path = path
         self.tenant_path = path / "tenant.json"
         self.witness_path = path / "witness.db"
+        self.transcript_path = path / "transcript.jsonl"
 
     def read_tenant(self) -> TenantFile:
         data = read_file(self.tenant_path, limit=_MAX_FILE_BYTES)
@@ -70,11 +84,45 @@ class TenantFolder:
     def context_names(self) -> list[str]:
         return sorted(path.stem for path in (self.path / "contexts").glob("*.json"))
 
-    def read_context(self, name: str) -> ContextFile:
+    def read_context(self, name: str, *, staged_first: bool = False) -> ContextFile:
         path = self.context_path(name)
-        return parse(ContextFile, read_file(path, limit=_MAX_FILE_BYTES), str(path))
+        if staged_first:
+            with suppress(InvalidInputError):
+                return _read_context(path.with_suffix(_STAGED))
+        return _read_context(path)
 
-    def write_context(self, name: str, context: ContextFile) -> None:
+    def write_context(self, name: str, context: ContextFile, *, staged: bool = False) -> None:
+        """A staged context is used only once the controller refuses the one before it."""
         path = self.context_path(name)
         private_directory(path.parent)
-        write_private(path, context.to_file())
+        write_private(path.with_suffix(_STAGED) if staged else path, context.to_file())
+
+    def promote_staged(self, names: Iterable[str]) -> None:
+        """Put these staged contexts in place, and delete all others."""
+        contexts = self.path / "contexts"
+        paths = {self.context_path(name) for name in names}
+        with explaining_os_errors("replace the contexts in", contexts):
+            for path in paths:
+                path.with_suffix(_STAGED).replace(path)
+            for path in {*contexts.glob("*.json"), *contexts.glob(f"*{_STAGED}")} - paths:
+                path.unlink()
+            sync_directory(contexts)
+
+    def read_transcript(self) -> Transcript | None:
+        if not self.transcript_path.exists():
+            return None
+        return Transcript.decode(read_file(self.transcript_path, limit=MAX_TRANSCRIPT_BYTES))
+
+    def keep_longer(self, offered: Transcript) -> Transcript:
+        """Once a card has been heard of, no controller can make the tenant forget it."""
+        known = self.read_transcript()
+        if known and known.extends(offered):
+            return known
+        if known and not offered.extends(known):
+            raise IntegrityError(f"the controller's transcript contradicts {self.transcript_path}")
+        write_public(self.transcript_path, offered.encode())
+        return offered
+
+
+def _read_context(path: Path) -> ContextFile:
+    return parse(ContextFile, read_file(path, limit=_MAX_FILE_BYTES), str(path))

@@ -16,6 +16,7 @@ from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
 
 _VERDICTS = (Outcome.OK, Outcome.WRONG_CODE, Outcome.BACKOFF, Outcome.LOCKED)
+_EXPIRED = Verdict(accepted=False, reason="expired")
 _MALFORMED = Verdict(accepted=False, reason="malformed_code")
 
 
@@ -35,6 +36,8 @@ def token_of(entry: Entry) -> Token:
         counter=entry.next_counter,
         failures=entry.failures,
         locked=policy.is_locked(entry.failures),
+        metered=entry.metered,
+        expires_at=entry.expiry or None,
     )
 
 
@@ -130,7 +133,10 @@ class Tokens:
         at: int | None,
     ) -> Verdict:
         now = clock() if at is None else _input.number("the time", at, 0, COUNTER_LIMIT - 1)
-        if entry.unsettled and (refusal := await self._probe(entry, now)) is not None:
+        if entry.has_expired(max(now, clock())):
+            return _EXPIRED
+        in_doubt = entry.unsettled or self._objects.funds.ran_out(entry)
+        if in_doubt and (refusal := await self._probe(entry, now)) is not None:
             return refusal
         entry, refusal = await self._witness.change(entry, lambda it: _guesses.begin(it, now))
         if refusal is not None:
@@ -152,10 +158,10 @@ class Tokens:
         return verdict
 
     async def _probe(self, entry: Entry, now: int) -> Verdict | None:
-        """After a guess went astray, ask without one first: an outage then counts only once."""
+        """Ask without a guess first, so that an outage or an empty account counts only once."""
         policy = Policy.decode(entry.terms)
         refusal = _guesses.barrier(policy, entry.failures, entry.not_before, now)
         if refusal is not None:
             return refusal
-        card = await self._objects.describe(entry)
+        card = await self._objects.describe(entry, spends=entry.metered)
         return _guesses.barrier(policy, card.failures, card.not_before, now)

@@ -9,7 +9,7 @@ KeyType = Literal["rsa2048"]
 KeyUsage = Literal["sign"]
 SignatureScheme = Literal["pkcs1"]
 SignatureHash = Literal["sha256", "sha384", "sha512"]
-Reason = Literal["wrong_code", "malformed_code", "replayed", "backoff", "locked"]
+Reason = Literal["wrong_code", "malformed_code", "replayed", "backoff", "locked", "expired"]
 
 _Item = TypeVar("_Item")
 
@@ -31,6 +31,9 @@ class Token:
     """The lowest counter, or time step, that can still be accepted."""
     failures: int
     locked: bool
+    metered: bool
+    expires_at: int | None
+    """Unix time."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +61,19 @@ class Key:
     type: KeyType
     usage: KeyUsage
     public_key_pem: str
+    metered: bool
+    own_budget: bool
+    expires_at: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Balance:
+    credits: int
+    """What the cards have just signed for."""
+    low: bool
+    """A tenth or less is left of what there was after the last grant."""
+    silent_cards: int
+    """Cards that did not answer, and may hold more."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
 """The tenant's own memory of each object, which a controller cannot roll back."""
 
+import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,10 +10,13 @@ from typing import Any, Self, TypeVar
 from cardhive.client._names import Kind
 from cardhive.host.database import Database
 from cardhive.protocol import blob as blobs
-from cardhive.protocol.errors import NotFoundError
+from cardhive.protocol.codes import Flag
+from cardhive.protocol.errors import InvalidInputError, NotFoundError
 
 _Result = TypeVar("_Result")
 
+_PAGE = 500
+_ALL_GENERATIONS = range(1 << 32)
 _APPLICATION_ID = int.from_bytes(b"chWi")
 _MIGRATIONS = [
     """
@@ -31,6 +35,7 @@ _MIGRATIONS = [
         user TEXT,
         period INTEGER,
         public_key TEXT,
+        missed INTEGER NOT NULL,
         version INTEGER NOT NULL,
         tail BLOB NOT NULL,
         used_code BLOB NOT NULL,
@@ -69,6 +74,8 @@ class Entry:
     user: str | None = None
     period: int | None = None
     public_key: str | None = None
+    missed: int = 0
+    """Changes that the version does not count, and that a rebuild has allowed for."""
     version: int = 0
     tail: bytes = b""
     """With the version, this turns `blob` into the newest copy seen."""
@@ -79,6 +86,13 @@ class Entry:
     not_before: int = 0
     deleting: bool = False
     next_counter: int = 0
+
+    def has_expired(self, now: int) -> bool:
+        return 0 < self.expiry <= now
+
+    @property
+    def metered(self) -> bool:
+        return bool(self.flags & (Flag.METERED | Flag.OWN_ACCOUNT))
 
     @property
     def newest_blob(self) -> bytes:
@@ -124,6 +138,10 @@ class Witness:
     @classmethod
     async def open(cls, path: Path, *, create: bool = False) -> Self:
         """A lost witness is an error: an empty one would forget which codes are spent."""
+        if not create and not await asyncio.to_thread(path.exists):
+            raise InvalidInputError(
+                f"the witness {path} is missing: the admin can run `cardhive witness rebuild`"
+            )
         return cls(
             await Database.open(path, _MIGRATIONS, application_id=_APPLICATION_ID, create=create)
         )
@@ -137,6 +155,25 @@ class Witness:
     async def page(self, kind: Kind, after: str, limit: int) -> list[Entry]:
         query = f"{_SELECT} WHERE kind = ? AND id > ? AND NOT deleting ORDER BY id LIMIT ?"
         return await self._select(query, kind, after, limit)
+
+    async def expired(self, now: int, limit: int) -> list[Entry]:
+        return await self._select(f"{_SELECT} WHERE expiry > 0 AND expiry <= ? LIMIT ?", now, limit)
+
+    async def walk(self, generations: range = _ALL_GENERATIONS) -> AsyncIterator[list[Entry]]:
+        """The entries made in these generations, a page at a time."""
+        query = (
+            f"{_SELECT} WHERE object_id > ? AND generation >= ? AND generation < ? "
+            f"ORDER BY object_id LIMIT {_PAGE}"
+        )
+        after = b""
+        while page := await self._select(query, after, generations.start, generations.stop):
+            yield page
+            after = page[-1].object_id
+
+    async def starting_with(self, prefix: bytes) -> Entry | None:
+        query = f"{_SELECT} WHERE object_id >= ? ORDER BY object_id LIMIT 1"
+        found = await self._select(query, prefix)
+        return found[0] if found and found[0].object_id.startswith(prefix) else None
 
     async def _select(self, query: str, *parameters: object) -> list[Entry]:
         return await self._database.read(

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from cardhive.protocol.errors import ConflictError, InvalidInputError
 
@@ -30,6 +31,13 @@ def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
 def write_public(path: Path, data: bytes, *, replace: bool = True) -> None:
     """Like `write_private`, for a file that anyone may read."""
     _write_atomically(path, data, PUBLIC_MODE, replace)
+
+
+@contextmanager
+def streaming_private(path: Path) -> Iterator[BinaryIO]:
+    """Like `write_private`, for data that comes in pieces. After an error, nothing has changed."""
+    with _drafting(path, PRIVATE_MODE, replace=True) as file:
+        yield file
 
 
 def private_directory(path: Path) -> Path:
@@ -110,12 +118,18 @@ def explaining_os_errors(action: str, path: Path) -> Iterator[None]:
 
 
 def _write_atomically(path: Path, data: bytes, mode: int, replace: bool) -> None:
+    with _drafting(path, mode, replace) as file:
+        file.write(data)
+
+
+@contextmanager
+def _drafting(path: Path, mode: int, replace: bool) -> Iterator[BinaryIO]:
     with explaining_os_errors("write", path):
         descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
         draft = Path(name)
         try:
             with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fchmod(descriptor, mode)
                 os.fsync(descriptor)

@@ -1,0 +1,141 @@
+"""Rebuilding a lost or outdated witness from what the cards say.
+
+The controller could offer old blobs and deleted objects, so the audit trail is asked about each.
+"""
+
+import asyncio
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cardhive.client._audit import examined
+from cardhive.client._connection import Connection, connect
+from cardhive.client._keys import with_modulus
+from cardhive.client._objects import Objects, clock
+from cardhive.client._restore import for_each
+from cardhive.client._session import Request
+from cardhive.client._tally import History, Tally
+from cardhive.client._tenant import ContextFile, TenantFolder
+from cardhive.client._trail import export_trail
+from cardhive.client._witness import Entry, Witness
+from cardhive.protocol.codes import Operation
+from cardhive.protocol.errors import IntegrityError
+from cardhive.protocol.messages import StoredObject
+from cardhive.protocol.payloads import COUNTER_LIMIT, Description, Policy
+
+_RESYNC_REACH = 1002
+
+
+@dataclass
+class Rebuilding:
+    unseen_at_most: int | None
+    """Operations that the audit trail does not show. Each could hide a spent code or a deletion."""
+    objects: int = 0
+    deleted: list[str] = field(default_factory=list)
+    """Still on offer, although a card deleted them. They stay refused."""
+    advanced: list[str] = field(default_factory=list)
+    """Tokens offered at an old version, whose counters were moved past all that they missed."""
+    left_out: list[str] = field(default_factory=list)
+    """Damaged, or at odds with the witness. Each is an object's id in hex, with the cause."""
+
+
+async def rebuild_witness(directory: Path, context: ContextFile) -> Rebuilding:
+    """What the witness knows already is never set back, so this is safe to run again."""
+    await (await Witness.open(TenantFolder(directory).witness_path, create=True)).close()
+    async with connect(directory, context) as connection:
+        with ExitStack() as stack:
+            trail = Path(stack.enter_context(TemporaryDirectory(dir=directory))) / "trail"
+            return await _rebuild(connection, trail, stack)
+
+
+async def _rebuild(connection: Connection, trail: Path, stack: ExitStack) -> Rebuilding:
+    objects = connection.objects
+    header = await export_trail(objects.session, connection.folder, trail)
+    examination = examined([trail], connection.tenant.fingerprint, header.tenant, None)
+    auditor, tally = await asyncio.to_thread(stack.enter_context, examination)
+    rebuilder = _Rebuilder(objects, tally, Rebuilding(auditor.unseen_at_most))
+    async for entries in objects.witness.walk():
+        await for_each(entries, rebuilder.review)
+    async for page in objects.stored():
+        await for_each(page, rebuilder.adopt)
+    return rebuilder.report
+
+
+@dataclass
+class _Rebuilder:
+    objects: Objects
+    tally: Tally
+    report: Rebuilding
+
+    async def review(self, entry: Entry) -> None:
+        """An outdated witness may have missed a deletion."""
+        if self.tally.history(entry.object_id, entry.instance).deleted:
+            await self.objects.witness.bury(entry)
+            await self.objects.witness.forget(entry.object_id)
+
+    async def adopt(self, stored: StoredObject) -> None:
+        try:
+            async with self.objects.turns.take(stored.id):
+                await self._adopt(stored)
+        except IntegrityError as error:
+            self.report.left_out.append(f"{stored.id.hex()}: {error}")
+
+    async def _adopt(self, stored: StoredObject) -> None:
+        witness = self.objects.witness
+        card = await self.objects.inspect(stored.id)
+        entry = await self._entry(stored, card)
+        history = self.tally.history(stored.id, card.instance)
+        if history.deleted or await witness.is_buried(stored.id, stored.label, card.instance):
+            await witness.bury(entry)
+            self.report.deleted.append(entry.id)
+            return
+        if known := await witness.find(stored.id):
+            if known.instance != card.instance:
+                raise IntegrityError("the witness knows another object by this id")
+            entry = _merged(known, entry)
+        if entry.kind == "token" and history.version > entry.version + entry.missed:
+            entry = _advanced(entry, card, history)
+            self.report.advanced.append(entry.id)
+        await witness.add(entry)
+        self.report.objects += 1
+
+    async def _entry(self, stored: StoredObject, card: Description) -> Entry:
+        entry = Entry(
+            object_id=stored.id,
+            instance=card.instance,
+            terms=card.terms,
+            label=stored.label,
+            blob=stored.blob,
+            failures=card.failures,
+            not_before=card.not_before,
+            next_counter=card.next_counter,
+            **vars(card.header),
+            **vars(self.objects.names.open(stored.label, stored.id)),
+        )
+        if entry.kind == "token":
+            return entry
+        request = Request(Operation.PUBLIC_KEY, stored.id, card.instance, clock())
+        return with_modulus(entry, (await self.objects.session.send(request)).require_ok())
+
+
+def _merged(known: Entry, found: Entry) -> Entry:
+    """What never changes comes from the card, and what does from whichever is newer."""
+    newer = known if known.version >= found.version else found
+    changing = ("blob", "version", "tail", "used_code", "failures", "unsettled", "not_before")
+    found = replace(found, **{name: getattr(newer, name) for name in changing})
+    next_counter = max(known.next_counter, found.next_counter)
+    return replace(found, missed=known.missed, next_counter=next_counter)
+
+
+def _advanced(entry: Entry, card: Description, history: History) -> Entry:
+    """Close every code that the missed operations could have accepted."""
+    missed = history.version - entry.version - entry.missed
+    window = Policy.decode(entry.terms).window
+    if entry.period:
+        floor = clock() // entry.period + max(card.drift, 0) + window + 1
+    else:
+        floor = entry.next_counter + missed * (window + 1)
+    floor += min(history.resyncs, missed) * _RESYNC_REACH
+    next_counter = min(max(floor, entry.next_counter), COUNTER_LIMIT)
+    return replace(entry, missed=entry.missed + missed, next_counter=next_counter)

@@ -1,0 +1,101 @@
+"""Sums over audit records, in a temporary database, so that memory does not grow with them."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cardhive.protocol.audit import INSTANCE_SUFFIX_SIZE, OBJECT_PREFIX_SIZE, Entry
+from cardhive.protocol.codes import Operation
+
+_CHANGES = f"""
+    operation IN ({Operation.VERIFY:d}, {Operation.RESYNC:d}, {Operation.UNLOCK:d}) AND NOT refused
+"""
+_FORKS = f"""
+    SELECT object, version, count(*) AS times FROM records WHERE {_CHANGES}
+    GROUP BY object, instance, version HAVING times > 1
+"""
+
+
+class History(NamedTuple):
+    """What the records tell of one instance of an object."""
+
+    deleted: bool
+    version: int
+    """How often it has changed, at least."""
+    resyncs: int
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._connection = sqlite3.connect("", check_same_thread=False)
+        self._connection.execute(
+            "CREATE TABLE records "
+            "(generation, context, operation, object, instance, version, refused)"
+        )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        rows = ((*entry.caller[1:], *record) for entry in entries for record in entry.records)
+        self._connection.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def finish(self) -> None:
+        self._connection.execute("CREATE INDEX by_object ON records (object, instance, version)")
+
+    def by_operation(self, *, refused: bool) -> dict[str, int]:
+        zeros = {operation.name.lower(): 0 for operation in Operation}
+        return zeros | self._uses("refused = ?", refused)
+
+    def by_context(self, limit: int) -> dict[tuple[int, int], dict[str, int]]:
+        """By generation and context id, newest first."""
+        query = """
+            SELECT generation, context, operation, count(*) FROM records WHERE NOT refused
+            GROUP BY 1, 2, 3 ORDER BY 1 DESC, 2, 3
+        """
+        found: dict[tuple[int, int], dict[str, int]] = {}
+        for generation, context, operation, count in self._connection.execute(query):
+            if (generation, context) not in found and len(found) == limit:
+                break
+            found.setdefault((generation, context), {})[_name(operation)] = count
+        return found
+
+    def by_object(self, limit: int) -> dict[bytes, dict[str, int]]:
+        """The busiest first."""
+        query = """
+            SELECT object FROM records WHERE NOT refused
+            GROUP BY object ORDER BY count(*) DESC, object LIMIT ?
+        """
+        busiest = self._connection.execute(query, [limit]).fetchall()
+        return {it: self._uses("object = ? AND NOT refused", it) for (it,) in busiest}
+
+    def object_count(self) -> int:
+        return self._count("SELECT DISTINCT object FROM records WHERE NOT refused")
+
+    def forks(self, limit: int) -> list[tuple[bytes, int, int]]:
+        """The object, the version, and how many operations consumed that one version."""
+        return self._connection.execute(f"{_FORKS} LIMIT ?", [limit]).fetchall()
+
+    def fork_count(self) -> int:
+        return self._count(_FORKS)
+
+    def history(self, object_id: bytes, instance: bytes) -> History:
+        query = f"""
+            SELECT total(operation = {Operation.DELETE:d}), total({_CHANGES}),
+                max(iif({_CHANGES}, version + 1, 0)), total(operation = {Operation.RESYNC:d})
+            FROM records WHERE object = ? AND instance = ? AND NOT refused
+        """
+        subject = object_id[:OBJECT_PREFIX_SIZE], instance[-INSTANCE_SUFFIX_SIZE:]
+        deletions, changes, version, resyncs = self._connection.execute(query, subject).fetchone()
+        return History(bool(deletions), max(int(changes), version or 0), int(resyncs))
+
+    def _uses(self, condition: str, value: object) -> dict[str, int]:
+        query = f"SELECT operation, count(*) FROM records WHERE {condition} GROUP BY operation"
+        return {_name(code): count for code, count in self._connection.execute(query, [value])}
+
+    def _count(self, query: str) -> int:
+        return int(self._connection.execute(f"SELECT count(*) FROM ({query})").fetchone()[0])
+
+
+def _name(operation: int) -> str:
+    return Operation(operation).name.lower()
