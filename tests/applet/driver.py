@@ -44,9 +44,9 @@ class Tenant:
     def record(self):
         return TenantRecord(crypto.point_of(self.admin), crypto.point_of(self.recovery))
 
-    def order(self, fingerprint, point, rights=ALL_RIGHTS, generation=0, successor=None):
+    def order(self, fingerprint, point, rights=ALL_RIGHTS, generation=0, successor=None, flags=0):
         """An order for a context. `successor` is an admin key that the recovery key names."""
-        terms = ContextTerms(1, rights, Flag.NONE, os.urandom(Size.HASH), point)
+        terms = ContextTerms(1, rights, Flag(flags), os.urandom(Size.HASH), point)
         succession = None
         if successor:
             key = crypto.point_of(successor)
@@ -201,12 +201,13 @@ class Driver:
     async def run(self, context, one, slot=0):
         return (await self.run_batch(context, [one], slot))[0]
 
-    def enrolment(self, context, secret=SECRET, *, pin=None, expiry=0, **policy):
+    def enrolment(self, context, secret=SECRET, *, pin=None, expiry=0, flags=0, **policy):
         """For an HOTP token."""
         stored = Stored()
         defaults = {"hash": Hash.SHA1, "digits": 6, "window": 10}
         terms = payloads.Policy(**defaults | {"backoff_after": 5, "lock_after": 20} | policy)
-        flags, digest = (Flag.PIN, payloads.pin_digest(stored.id, pin)) if pin else (Flag.NONE, b"")
+        flags = Flag(flags) | (Flag.PIN if pin else Flag.NONE)
+        digest = payloads.pin_digest(stored.id, pin) if pin else b""
         payload = payloads.Creation(ObjectType.HOTP, terms.encode(), flags, expiry).encode()
         payload += payloads.token_details(terms.hash, secret, pin=digest)
         return call(context, Operation.CREATE_TOKEN, stored, payload, NOW, self.manifest.import_key)
@@ -216,9 +217,9 @@ class Driver:
         assert made.outcome is Outcome.OK
         return made.stored
 
-    async def key(self, context):
+    async def key(self, context, request=None):
         """A new key, and its modulus."""
-        made = await self.run(context, generation(context))
+        made = await self.run(context, request or generation(context))
         blob = made.stored.blob
         for number, _ in enumerate(blobs.KEY_PART_SIZES, start=1):
             blob += await self.card.command(Instruction.READ_KEY_PART, p1=number)

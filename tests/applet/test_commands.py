@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 
 from cardhive.protocol.batch import MAX_BATCH, decode_answers
 from cardhive.protocol.codes import Hash, Instruction, Operation, Outcome, Status
+from cardhive.protocol.link import LinkError
 from tests.applet.driver import Stored, call, encode, refusal, resync, sign, unlock, verify
 from tests.client.otp import WRONG, code, repeated_digits
 
@@ -128,6 +130,22 @@ async def test_a_signature_with_the_warm_key_writes_no_persistent_memory(any_car
     request = replace(sign(context, key, bytes(32)), key_warm=True)
     assert (await any_card.run(None, request)).outcome is Outcome.OK
     assert await any_card.writes() == before
+
+
+async def test_a_power_cut_while_a_key_loads_leaves_no_mixture_of_two_keys(any_card):
+    context = await any_card.context()
+    first, second = [sign(context, (await any_card.key(context))[0], bytes(32)) for _ in range(2)]
+    expected = (await any_card.run(context, first)).data
+    for write in range(1, 10):
+        await any_card.run(context, second)
+        await any_card.farm.cut_power(any_card.index, write)
+        with suppress(LinkError):
+            await any_card.run(context, first)
+        await any_card.farm.insert(any_card.index)
+        await any_card.card.connect()
+        for each in (first, second):
+            assert await any_card.run(context, replace(each, key_warm=True)) == Status.KEY_COLD
+        assert (await any_card.run(context, first)).data == expected
 
 
 @pytest.mark.xfail(

@@ -22,6 +22,7 @@ from tests.applet.driver import (
 )
 from tests.client.otp import NOW, WRONG, code
 
+UNKNOWN_FLAG = 0x80
 NEEDING = {
     Right.VERIFY: lambda card, context, token, key: verify(context, token, code(0)),
     Right.RESYNC: lambda card, context, token, key: resync(context, token, code(5), code(6)),
@@ -97,10 +98,11 @@ async def test_the_card_backs_off_as_the_witness_expects_and_then_locks(card):
         assert (await card.run(None, request)).outcome is Outcome.LOCKED
 
 
-async def test_a_request_from_the_far_future_shuts_no_token(card):
+@pytest.mark.parametrize("ahead", [MAX_DELAY_SECONDS, 40_000, 2**16, 10**8])
+async def test_a_request_from_the_far_future_shuts_no_token(card, ahead):
     context = await card.context()
     token = await card.token(context, backoff_after=1)
-    token = (await card.run(None, verify(context, token, WRONG, now=NOW + 10**8))).stored
+    token = (await card.run(None, verify(context, token, WRONG, now=NOW + ahead))).stored
     assert (await card.run(None, verify(context, token, code(0)))).outcome is Outcome.OK
 
 
@@ -147,6 +149,7 @@ async def test_an_object_expires(card):
         {"backoff_after": 128},
         {"lock_after": 255},
         {"secret": b""},
+        {"flags": UNKNOWN_FLAG},
     ],
     ids=str,
 )
@@ -154,6 +157,10 @@ async def test_unsound_terms_make_no_token(card, terms):
     context = await card.context()
     result = await card.run(context, card.enrolment(context, **terms))
     assert (result.outcome, result.answer.effect) == (Outcome.INVALID, Effect.REFUSED)
+
+
+async def test_an_order_with_an_unknown_flag_makes_no_context(card):
+    assert await refusal(card.context(flags=UNKNOWN_FLAG)) == Status.UNKNOWN_FORMAT
 
 
 async def test_a_key_signs_only_digests_and_is_no_token(card):

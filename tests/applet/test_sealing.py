@@ -14,6 +14,7 @@ from tests.applet.driver import (
     call,
     driven_hive,
     flips,
+    generation,
     refusal,
     sign,
     verify,
@@ -52,7 +53,8 @@ async def test_no_byte_of_a_key_can_change(card):
 
 async def test_the_head_of_one_key_takes_no_parts_of_another(card):
     context = await card.context()
-    (key, _), (other, _) = await card.key(context), await card.key(context)
+    request = generation(context)  # Replayed, so that only their instances differ.
+    (key, _), (other, _) = await card.key(context, request), await card.key(context, request)
     head = len(split(key.blob)[0])
     mixed = sign(context, key, DIGEST).with_blob(key.blob[:head] + other.blob[head:])
     assert await card.run(None, mixed) == Status.KEY_COLD

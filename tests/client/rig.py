@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import asynccontextmanager, closing
 
 import aiohttp
+import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -109,3 +110,15 @@ async def running_rig(directory, cards=2, **farm_options):
         connector = aiohttp.TCPConnector(ssl=client_context(rig.stack.certificate.ca.read_text()))
         async with aiohttp.ClientSession(connector=connector) as rig.session:
             yield rig
+
+
+@pytest.fixture(scope="module")
+async def module_rig(tmp_path_factory):
+    """A module takes this as `rig`, and the next as `stack`, to get its tenants from there."""
+    async with running_rig(tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
+
+
+@pytest.fixture
+def stack_of_rig(rig):
+    return rig.stack

@@ -15,18 +15,9 @@ from cardhive.client import (
 from cardhive.protocol.channel import SealedRequest
 from cardhive.protocol.codes import Operation
 from tests.client.otp import NOW, SECRET, WRONG, code
-from tests.client.rig import running_rig
+from tests.client.rig import module_rig, stack_of_rig
 
-
-@pytest.fixture(scope="module")
-async def rig(tmp_path_factory):
-    async with running_rig(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
-
-
-@pytest.fixture
-def stack(rig):
-    return rig.stack
+rig, stack = module_rig, stack_of_rig
 
 
 def operation_of(body):

@@ -16,19 +16,10 @@ from cardhive.protocol.codes import Instruction, Operation, Outcome, Size
 from cardhive.protocol.messages import NewContext, Submission
 from tests.applet.driver import Stored, Tenant, call, verify
 from tests.client.otp import SECRET, WRONG, code
-from tests.client.rig import running_rig
+from tests.client.rig import module_rig, stack_of_rig
 from tests.stack import OPERATOR_TOKEN
 
-
-@pytest.fixture(scope="module")
-async def rig(tmp_path_factory):
-    async with running_rig(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
-
-
-@pytest.fixture
-def stack(rig):
-    return rig.stack
+rig, stack = module_rig, stack_of_rig
 
 
 class Server:

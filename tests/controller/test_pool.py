@@ -14,13 +14,9 @@ from cardhive.protocol.errors import ConflictError
 from cardhive.provisioning.unattended import provision
 from cardhive.simulator.farm import Farm
 from tests.client.otp import SECRET, code
-from tests.client.rig import running_rig
+from tests.client.rig import module_rig
 
-
-@pytest.fixture(scope="module")
-async def rig(tmp_path_factory):
-    async with running_rig(tmp_path_factory.mktemp("rig")) as rig:
-        yield rig
+rig = module_rig
 
 
 @pytest.fixture
