@@ -29,6 +29,7 @@ from cardhive.protocol.codes import (
     Usage,
 )
 from cardhive.protocol.context import ContextAnswer, ContextTerms
+from cardhive.protocol.credits import SHARED, Account, Grant, PurseState
 from cardhive.protocol.tenancy import Order, Succession, TenantRecord, epoch_of
 from cardhive.provisioning.unattended import provision
 from cardhive.simulator.farm import Farm
@@ -47,12 +48,17 @@ class Tenant:
     def order(self, fingerprint, point, rights=ALL_RIGHTS, generation=0, successor=None, flags=0):
         """An order for a context. `successor` is an admin key that the recovery key names."""
         terms = ContextTerms(1, rights, Flag(flags), os.urandom(Size.HASH), point)
+        return self.sign(
+            Purpose.CONTEXT_REQUEST, fingerprint, terms.encode(), generation, successor
+        )
+
+    def sign(self, purpose, fingerprint, arguments, generation=0, successor=None):
         succession = None
         if successor:
             key = crypto.point_of(successor)
             named = self.record.succession(fingerprint, epoch_of(generation), key)
             succession = Succession(key, crypto.sign(self.recovery, named))
-        order = Order(Purpose.CONTEXT_REQUEST, self.record, generation, terms.encode(), succession)
+        order = Order(purpose, self.record, generation, arguments, succession)
         return order.signed(successor or self.admin, fingerprint)
 
 
@@ -191,6 +197,19 @@ class Driver:
         answer = ContextAnswer.verified(await self.issue(order.encode()), order, self.manifest)
         key = answer.channel_key(ephemeral)
         return Context(answer.sealed, Channel.keyed(order.record.id, order.generation, key))
+
+    async def grant(self, tenant, credits):
+        """Makes purse 0 the first generation's, and fills it on the first admin's order."""
+        discarding = Account(tenant.record.id, 0).encode() + b"\1"
+        purse = PurseState.decode(await self.card.command(Instruction.OPEN_PURSE, discarding))
+        grant = Grant(SHARED, (await self.card.identify()).keys.id, purse.serial, credits)
+        order = tenant.sign(Purpose.GRANT, self.manifest.fingerprint, grant.encode())
+        await self.card.command(Instruction.GRANT, order.encode())
+
+    async def carry(self, tenant, **terms):
+        """Carries purse 0 on a rotation order."""
+        order = tenant.sign(Purpose.ROTATION, self.manifest.fingerprint, b"", **terms)
+        await self.card.command(Instruction.CARRY, order.encode())
 
     async def run_batch(self, context, calls, slot=0):
         """A Result or a Status for each call."""

@@ -1,6 +1,7 @@
 """Batches, links of every width, wear, and commands that make no sense."""
 
 import hashlib
+import math
 import random
 from contextlib import suppress
 from dataclasses import replace
@@ -121,6 +122,15 @@ async def test_a_verification_writes_no_persistent_memory(any_card):
     ):
         assert not isinstance(await any_card.run(context, request), Status)
     assert await any_card.writes() == before
+
+
+async def test_reserving_audit_numbers_wears_the_card_ever_less(card):
+    context = await card.context()
+    guess = verify(context, await card.token(context), code(0))
+    before = await card.writes()
+    for _ in range(125):
+        await card.run_batch(None, [guess] * MAX_BATCH)
+    assert await card.writes() - before <= 2 * math.log2(125 * MAX_BATCH)
 
 
 async def test_a_signature_with_the_warm_key_writes_no_persistent_memory(any_card):

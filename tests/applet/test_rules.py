@@ -6,7 +6,16 @@ import pytest
 
 from cardhive.protocol import crypto
 from cardhive.protocol.blob import split
-from cardhive.protocol.codes import ALL_RIGHTS, Effect, Hash, Operation, Outcome, Right, Status
+from cardhive.protocol.codes import (
+    ALL_RIGHTS,
+    Effect,
+    Flag,
+    Hash,
+    Operation,
+    Outcome,
+    Right,
+    Status,
+)
 from cardhive.protocol.payloads import MAX_DELAY_SECONDS, backoff_seconds
 from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH
 from tests.applet.driver import (
@@ -67,6 +76,16 @@ async def test_only_the_recovery_key_opens_a_new_epoch(card):
     next_epoch = replace(sound, generation=2 * GENERATIONS_PER_EPOCH).signed(successor, fingerprint)
     for order in (unnamed, by_old_admin, next_epoch):
         assert await refusal(card.issue(order.encode())) is not None
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="CARRY crosses epochs")
+async def test_a_replaced_admin_key_mints_no_credits_for_its_successor(card):
+    tenant, terms = Tenant(), {"generation": GENERATIONS_PER_EPOCH, "successor": crypto.new_key()}
+    context = await card.context(tenant, flags=Flag.METERED, **terms)
+    guess = verify(context, await card.token(context, flags=Flag.METERED), WRONG)
+    await card.grant(tenant, 1000)
+    await refusal(card.carry(tenant, **terms))  # Anyone can read the successor's rotation order.
+    assert await card.run(context, guess) == Status.NO_CREDIT
 
 
 async def test_the_card_searches_from_the_higher_of_its_counter_and_the_floor(card):

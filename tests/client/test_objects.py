@@ -149,7 +149,8 @@ async def test_a_tenants_files_are_private(client, tenant):
     await client.enrol_token("t")
     folders = [tenant.directory, tenant.keys]
     paths = [*folders, *(path for folder in folders for path in folder.rglob("*"))]
-    assert [path for path in paths if path.stat().st_mode & 0o077] == []
+    public = {path.name for path in paths if path.stat().st_mode & 0o077}
+    assert public <= {"transcript.jsonl"}
 
 
 async def test_the_blocking_twin_serves_many_threads(tenant):

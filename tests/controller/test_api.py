@@ -10,7 +10,7 @@ import pytest
 from cardhive.client._authority import Authority
 from cardhive.client._session import Context
 from cardhive.client._tenant import TenantFolder
-from cardhive.controller import tenants
+from cardhive.controller import contexts
 from cardhive.protocol import crypto
 from cardhive.protocol.codes import Instruction, Operation, Outcome, Size
 from cardhive.protocol.messages import NewContext, Submission
@@ -98,19 +98,20 @@ async def test_only_an_enrolled_admins_order_gets_card_time(rig, tenant):
 @pytest.mark.xfail(strict=True, raises=AssertionError, reason="the limit is checked after the card")
 async def test_an_order_past_the_limit_wears_no_card(rig, monkeypatch):
     tenant = await rig.stack.new_tenant()
-    monkeypatch.setattr(tenants, "MAX_CONTEXTS", 1)
+    monkeypatch.setattr(contexts, "MAX_CONTEXTS", 1)
     before = card_time(rig)
     assert (await place(rig, order_of(rig, keys_of(tenant))))[0] == 409
     assert card_time(rig) == before
 
 
 async def test_every_route_is_guarded_but_the_few_that_are_meant_to_be_open(rig, server):
+    public = {"/healthz", "/v1/hive", "/v1/rotations/{tenant}"}
+    signed_by_admin = {"/v1/contexts", "/v1/rotations", "/v1/grants"}
     _, description, _ = await rig.http("GET", "/openapi.json")
     for path, methods in description["paths"].items():
         for method in methods:
             status = (await rig.http(method, path))[0]
-            is_open = path in ("/healthz", "/v1/hive", "/v1/contexts")
-            assert (status != 401) == is_open, (method, path)
+            assert (status != 401) == (path in public | signed_by_admin), (method, path)
     for path in ("/v1/cards", "/v1/tenants", "/metrics"):
         assert (await rig.http("GET", path, token=server.token))[0] == 401
         assert (await rig.http("GET", path, token=OPERATOR_TOKEN))[0] == 200

@@ -114,7 +114,7 @@ async def test_a_request_that_makes_cards_fail_is_given_up(rig, client, monkeypa
 
 
 async def test_with_no_card_the_answer_is_503_until_one_returns(rig, client, monkeypatch):
-    monkeypatch.setattr(pool, "_GRACE_SECONDS", 0.05)
+    monkeypatch.setattr(pool, "GRACE_SECONDS", 0.05)
     await client.enrol_token("t", "hotp", secret=SECRET)
     for index in range(2):
         await rig.stack.farm.pull(index)
