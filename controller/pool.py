@@ -59,7 +59,8 @@ class Pool:
     def __init__(self, links: Sequence[CardLink], transcript: Transcript) -> None:
         self._transcript = transcript
         self._scheduler: Scheduler[Ticket] = Scheduler()
-        self._workers = [Worker(link, self) for link in links]
+        self._first_links = links
+        self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._seated: dict[bytes, Worker] = {}
         self._ready: dict[bytes, Worker] = {}
         self._purses: dict[Account, Mapping[bytes, int]] = {}
@@ -70,15 +71,32 @@ class Pool:
     @asynccontextmanager
     async def running(self, *observers: Observer) -> AsyncIterator[None]:
         self._observers = observers
-        tasks = [asyncio.create_task(worker.run()) for worker in self._workers]
+        for link in self._first_links:
+            self.add(link)
         try:
-            for worker in self._workers:
-                await worker.checked.wait()
+            await self.all_checked()
             yield
         finally:
-            for task in tasks:
+            for task in self._workers.values():
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.gather(*self._workers.values(), return_exceptions=True)
+
+    def add(self, link: CardLink) -> None:
+        """Take on a link while the pool runs."""
+        worker = Worker(link, self)
+        self._workers[worker] = asyncio.create_task(worker.run())
+
+    async def drop(self, link: CardLink) -> None:
+        """Close a link for good. What its card was doing goes to the others."""
+        worker = next(worker for worker in self._workers if worker.card.link is link)
+        task = self._workers.pop(worker)
+        task.cancel()
+        worker.quarantine(LinkError("its reader is gone"))
+        await asyncio.wait([task])
+
+    async def all_checked(self) -> None:
+        for worker in list(self._workers):
+            await worker.checked.wait()
 
     @property
     def cards(self) -> list[CardInfo]:

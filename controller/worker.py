@@ -94,8 +94,10 @@ class Worker:
                         pause = _FIRST_PAUSE_SECONDS
                         await self._serve()
                 except Exception as error:
-                    self._quarantine(error)
+                    self.quarantine(error)
                 self.checked.set()
+                # A card that does not serve is left free, for a ceremony perhaps.
+                await self.card.link.close()
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _MAX_PAUSE_SECONDS)
         finally:
@@ -115,7 +117,7 @@ class Worker:
         self.checked.set()
         return standing == "ready"
 
-    def _quarantine(self, error: Exception) -> None:
+    def quarantine(self, error: Exception) -> None:
         cause = str(error)
         if isinstance(error, TimeoutError):
             cause = "the card does not answer"
