@@ -56,7 +56,7 @@ class Card:
         self.link = link
 
     async def connect(self) -> Identity:
-        """Reset the card and select the applet."""
+        """Reach the card and select the applet."""
         await self.link.connect()
         await self._exchange(bytes([0x00, 0xA4, 0x04, 0x00, len(APPLET_AID)]) + APPLET_AID)
         return await self.identify()

@@ -21,7 +21,7 @@ class CardLink(Protocol):
         """Whether extended-length APDUs get through."""
 
     async def connect(self) -> None:
-        """Reach the card and reset it, dropping any earlier connection."""
+        """Reach the card, dropping any earlier connection. That may or may not reset it."""
 
     async def transmit(self, apdu: bytes) -> bytes:
         """Send one APDU, and return the response with its status word."""

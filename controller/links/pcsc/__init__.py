@@ -1,0 +1,1 @@
+"""Cards in real readers, through PC/SC. Only using them needs pyscard, the `pcsc` extra."""
