@@ -9,6 +9,7 @@ APPLET_AID = bytes.fromhex("F0636172646869766501")
 class Instruction(IntEnum):
     IDENTIFY = 0x10
     SELF_TEST = 0x12
+    PROBE = 0x14
     CREATE_HIVE = 0x20
     READ_MANIFEST = 0x22
     ADMIT = 0x24
@@ -53,6 +54,19 @@ class Status(IntEnum):
     WRONG_PURSE = 0x660D
     BAD_VOUCHER = 0x660E
     FAULT = 0x6F00
+
+
+class Trial(IntEnum):
+    MEMORY = 0
+    SHA1 = 1
+    SHA256 = 2
+    SHA512 = 3
+    CCM = 4
+    RANDOM = 5
+    ECDSA = 6
+    ECDH = 7
+    RSA_KEY = 8
+    RSA_SIGN = 9
 
 
 class Field(IntEnum):

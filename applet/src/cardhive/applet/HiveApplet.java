@@ -26,6 +26,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private final Grants grants;
     private final Transfers transfers;
     private final KeySlot key;
+    private final Probe probe;
     private final Slots slots;
     private final Batch batch;
 
@@ -34,6 +35,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     }
 
     private HiveApplet() {
+        short ramAtInstall = Ram.free();
         ram = new Ram();
         transport = new Transport(ram);
         RandomData random = RandomData.getInstance(RandomData.ALG_SECURE_RANDOM);
@@ -59,6 +61,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         Answers answers = new Answers(ram, random);
         Creation creation = new Creation(ram, random, sealer);
         key = new KeySlot(ram, sealer);
+        probe = new Probe(ram, hive, selfTest, key, ramAtInstall);
         Requests requests = new Requests(ram, sealer, answers,
                 new Tokens(ram, sealer, answers, hmac),
                 new Enrolment(ram, random, creation, envelope, sealer, answers),
@@ -129,12 +132,13 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         return instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
                 && instruction != Instruction.READ_MANIFEST && instruction != Instruction.PARK
                 && instruction != Instruction.READ_KEY_PART && instruction != Instruction.LIST_PURSES
-                && instruction != Instruction.AWAIT_CREDITS;
+                && instruction != Instruction.AWAIT_CREDITS && instruction != Instruction.PROBE;
     }
 
     /** A card gets hive keys once, and can do nothing for a hive before that. */
     private void requireState(byte instruction) {
-        if (instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST) {
+        if (instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
+                && instruction != Instruction.PROBE) {
             boolean forBlankCard = instruction == Instruction.CREATE_HIVE
                     || instruction == Instruction.OFFER_MANIFEST || instruction == Instruction.JOIN;
             Require.that(hive.isMember() != forBlankCard, Status.WRONG_STATE);
@@ -176,6 +180,8 @@ public final class HiveApplet extends Applet implements ExtendedLength {
             case Instruction.SELF_TEST:
                 selfTest.run(slots.any());
                 return 0;
+            case Instruction.PROBE:
+                return probe.run(parameter, slots.any());
             case Instruction.CREATE_HIVE:
             case Instruction.JOIN:
                 selfTest.run(slots.any());

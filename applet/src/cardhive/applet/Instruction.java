@@ -4,6 +4,7 @@ package cardhive.applet;
 interface Instruction {
     byte IDENTIFY = 0x10;
     byte SELF_TEST = 0x12;
+    byte PROBE = 0x14;
     byte CREATE_HIVE = 0x20;
     byte READ_MANIFEST = 0x22;
     byte ADMIT = 0x24;

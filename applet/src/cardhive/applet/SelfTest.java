@@ -51,14 +51,14 @@ final class SelfTest {
                 Status.FAULT);
     }
 
-    private void checkHash(byte hash, short index) {
+    void checkHash(byte hash, short index) {
         MessageDigest digest = hmac.digest(hash);
         digest.reset();
         digest.doFinal(ram.frame, (short) 0, (short) 0, ram.frame, (short) 0);
         requireAnswer(ram.frame, (short) 0, index);
     }
 
-    private void checkCcm(Slot lent) {
+    void checkCcm(Slot lent) {
         ram.wipe();
         envelope.borrow(lent);
         lent.ccm.seal((byte) 0, (short) 0);
@@ -66,7 +66,7 @@ final class SelfTest {
         requireAnswer(ram.frame, Frame.PAYLOAD, (short) 3);
     }
 
-    private void checkRandom() {
+    void checkRandom() {
         random.generateData(ram.frame, (short) 0, Size.BLOCK);
         random.generateData(ram.frame, Size.BLOCK, Size.BLOCK);
         Require.that(!Bytes.equal(ram.frame, (short) 0, ram.frame, Size.BLOCK, Size.BLOCK),
@@ -74,7 +74,7 @@ final class SelfTest {
     }
 
     /** The statement is a bare label, which means nothing, and its signature stays on the card. */
-    private void checkSignature() {
+    void checkSignature() {
         curve.sign(identity.signing.getPrivate(), Purpose.CARD_ID);
         short end = curve.writeSignature(ram.frame, (short) 0);
         curve.verify(identity.signing.getPublic(), Purpose.CARD_ID);
@@ -82,7 +82,7 @@ final class SelfTest {
     }
 
     /** An ECDH that took points off the curve would leak the import key to any tenant. */
-    private void checkPointValidation() {
+    void checkPointValidation() {
         PrivateKey key = identity.agreement.getPrivate();
         P256.writePoint(identity.agreement, ram.frame, (short) 0);
         curve.agree(key, ram.frame, (short) 0);

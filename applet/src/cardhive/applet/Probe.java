@@ -1,0 +1,72 @@
+package cardhive.applet;
+
+import javacard.framework.JCSystem;
+import javacard.framework.Util;
+
+/** Tries one algorithm at a time, so that a host can time it, or name the one that fails. */
+final class Probe {
+    private final Ram ram;
+    private final Hive hive;
+    private final SelfTest selfTest;
+    private final KeySlot key;
+    private final short ramAtInstall;
+
+    Probe(Ram ram, Hive hive, SelfTest selfTest, KeySlot key, short ramAtInstall) {
+        this.ram = ram;
+        this.hive = hive;
+        this.selfTest = selfTest;
+        this.key = key;
+        this.ramAtInstall = ramAtInstall;
+    }
+
+    /** Returns the length of the response, which only MEMORY has. */
+    short run(byte trial, Slot lent) {
+        switch (trial) {
+            case Trial.MEMORY:
+                return writeMemory();
+            case Trial.SHA1:
+                selfTest.checkHash(Hash.SHA1, (short) 0);
+                break;
+            case Trial.SHA256:
+                selfTest.checkHash(Hash.SHA256, (short) 1);
+                break;
+            case Trial.SHA512:
+                selfTest.checkHash(Hash.SHA512, (short) 2);
+                break;
+            case Trial.CCM:
+                selfTest.checkCcm(lent);
+                break;
+            case Trial.RANDOM:
+                selfTest.checkRandom();
+                break;
+            case Trial.ECDSA:
+                selfTest.checkSignature();
+                break;
+            case Trial.ECDH:
+                selfTest.checkPointValidation();
+                break;
+            default:
+                tryRsa(trial);
+        }
+        return 0;
+    }
+
+    private short writeMemory() {
+        short at = Util.setShort(ram.io, (short) 0, ramAtInstall);
+        at = Util.setShort(ram.io, at, Ram.free());
+        return Util.setShort(ram.io, at, JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_PERSISTENT));
+    }
+
+    /** Only on a blank card, which has never held a tenant's key. The key is never left warm. */
+    private void tryRsa(byte trial) {
+        Require.that(trial == Trial.RSA_KEY || trial == Trial.RSA_SIGN, Status.WRONG_PARAMETER);
+        Require.that(!hive.isMember(), Status.WRONG_STATE);
+        if (trial == Trial.RSA_KEY) {
+            key.generate();
+            key.drop();
+        } else {
+            Util.arrayFillNonAtomic(ram.frame, (short) 0, KeySlot.MODULUS_SIZE, (byte) 1);
+            key.apply(ram.frame, (short) 0, ram.io, (short) 0);
+        }
+    }
+}
