@@ -4,9 +4,14 @@ from dataclasses import replace
 
 from cardhive.client._types import Verdict
 from cardhive.client._witness import Entry
-from cardhive.protocol.channel import CLOCK_MODULUS
 from cardhive.protocol.codes import Outcome
-from cardhive.protocol.payloads import COUNTER_LIMIT, MAX_DELAY_SECONDS, Policy, backoff_seconds
+from cardhive.protocol.payloads import (
+    BACKOFF_MODULUS,
+    COUNTER_LIMIT,
+    MAX_DELAY_SECONDS,
+    Policy,
+    backoff_seconds,
+)
 
 WRONG = Verdict(accepted=False, reason="wrong_code")
 REPLAYED = Verdict(accepted=False, reason="replayed")
@@ -17,7 +22,7 @@ def barrier(policy: Policy, failures: int, not_before: int, now: int) -> Verdict
     """Why no guess is allowed now, by the same rules as on the card."""
     if policy.is_locked(failures):
         return LOCKED
-    wait = (not_before - now) % CLOCK_MODULUS
+    wait = (not_before - now) % BACKOFF_MODULUS
     if not_before and 0 < wait <= MAX_DELAY_SECONDS:
         return Verdict(accepted=False, reason="backoff", retry_after=wait)
     return None
@@ -63,5 +68,5 @@ def _one_less(entry: Entry) -> int:
 def _counted(entry: Entry, failures: int, unsettled: int, now: int) -> Entry:
     """Unsettled guesses bring the back-off nearer, but never the lock."""
     delay = backoff_seconds(failures + unsettled, Policy.decode(entry.terms).backoff_after)
-    not_before = (now + delay) % CLOCK_MODULUS if delay else 0
+    not_before = (now + delay) % BACKOFF_MODULUS if delay else 0
     return replace(entry, failures=failures, unsettled=unsettled, not_before=not_before)

@@ -149,6 +149,8 @@ class Tokens:
         # A resync takes no PIN, so it must not give a token's thief fresh guesses at one.
         forgive = operation is Operation.VERIFY or not token_of(entry).has_pin
         value = int.from_bytes(reply.result)
+        if reply.outcome is Outcome.OK:
+            value = payloads.accepted_counter(reply.result, entry.next_counter, step)
         _, verdict = await self._witness.change(
             entry,
             lambda it: _guesses.settle(

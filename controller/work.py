@@ -84,8 +84,9 @@ async def execute(
     """Run requests of one context. Each gets an answer, or the status word that refused it."""
     data = b"" if context_warm else field(Field.CONTEXT, batch[0].caller.sealed)
     data += b"".join(each.encode(key_warm=key_warm) for each in batch)
+    brief = batch[0].request.operation is Operation.VERIFY
     try:
-        response = await card.command(Instruction.EXECUTE, data, slot, purse)
+        response = await card.command(Instruction.EXECUTE, data, slot, purse, brief=brief)
         answers = decode_answers(response, len(batch))
     except CardError as error:
         if error.status not in (Status.BAD_CONTEXT, Status.UNKNOWN_FORMAT, Status.SLOT_COLD):

@@ -9,7 +9,7 @@ from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.reader import Reader
 
 HEADER_SIZE = 16
-TAIL_SIZE = 3 * Size.BLOCK
+TAIL_SIZE = 2 * Size.BLOCK
 MAX_BLOB_SIZE = 4096
 VERSION_MODULUS = 1 << 8 * Size.VERSION
 

@@ -69,14 +69,22 @@ class Card:
         return Identity(keys, slots, reader.take(Size.HASH) if reader.left else None)
 
     async def command(
-        self, instruction: Instruction, data: bytes = b"", p1: int = 0, p2: int = 0
+        self,
+        instruction: Instruction,
+        data: bytes = b"",
+        p1: int = 0,
+        p2: int = 0,
+        *,
+        brief: bool = False,
     ) -> bytes:
+        """If the response is sure to be `brief`, a short APDU saves three bytes on the link."""
+
         def header(cla: int) -> bytes:
             return bytes([cla, instruction, p1, p2])
 
         if not data:
             return await self._exchange(header(_CLA) + b"\0")
-        if self.link.extended:
+        if self.link.extended and not (brief and len(data) <= _MAX_SHORT_DATA):
             return await self._exchange(header(_CLA) + len(data).to_bytes(3) + data + b"\0\0")
         *leading, last = (
             data[at : at + _MAX_SHORT_DATA] for at in range(0, len(data), _MAX_SHORT_DATA)

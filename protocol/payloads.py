@@ -17,6 +17,8 @@ IMPOSSIBLE_CODE = b"\xff" * 4
 _PIN_DIGEST_SIZE = 8
 _FIRST_DELAY_SECONDS = 15
 MAX_DELAY_SECONDS = 960
+BACKOFF_MODULUS = 1 << 24
+"""A token keeps only the low bytes of the time at which its back-off ends."""
 
 
 def backoff_seconds(failures: int, backoff_after: int) -> int:
@@ -90,7 +92,16 @@ def token_details(
 
 def guess(codes: bytes, floor: int, step: int | None, pin: bytes = b"") -> bytes:
     """For VERIFY with one code, and RESYNC with two. Only TOTP has a step."""
-    return codes + floor.to_bytes(8) + (b"" if step is None else step.to_bytes(8)) + pin
+    counters = [floor] if step is None else [floor, step]
+    width = 8 if max(counters) >> 32 else 4
+    return codes + b"".join(counter.to_bytes(width) for counter in counters) + pin
+
+
+def accepted_counter(result: bytes, floor: int, step: int | None) -> int:
+    """A verdict holds only the low bytes: of a counter above the floor, or of a step near now."""
+    modulus = 1 << 8 * len(result)
+    lowest = floor if step is None else step - modulus // 2
+    return lowest + (int.from_bytes(result) - lowest) % modulus
 
 
 def sign(scheme: Scheme, hash_code: Hash, digest: bytes) -> bytes:
@@ -119,5 +130,5 @@ class Description:
             next_counter=reader.number(9),
             drift=reader.number(2, signed=True),
             failures=reader.number(1),
-            not_before=reader.number(Size.CLOCK),
+            not_before=reader.number(3),
         )

@@ -8,10 +8,10 @@ import javacard.security.RandomData;
  * is a status word, or else an effect, a sealed reply, and what the controller is to store.
  */
 final class Answers {
-    /** Each has its own nonce, and eight updates fill the buffer. */
+    /** Each has its own nonce. */
     static final short MAX_REPLIES = 8;
-    /** What an update replaces: the random block, the state and the MAC. */
-    static final short TAIL_SIZE = 3 * Size.BLOCK;
+    /** What an update replaces: the state and the MAC. */
+    static final short TAIL_SIZE = 2 * Size.BLOCK;
 
     private static final short PREFIX_SIZE = Size.NONCE - 2;
     private static final short END = 0;
@@ -35,7 +35,7 @@ final class Answers {
         if (state[COUNTER] == 0) {
             random.generateData(prefix, (short) 0, PREFIX_SIZE);
         }
-        Bytes.copy(prefix, (short) 0, io, (short) 0, PREFIX_SIZE);
+        Util.arrayCopyNonAtomic(prefix, (short) 0, io, (short) 0, PREFIX_SIZE);
         state[END] = Util.setShort(io, PREFIX_SIZE, state[COUNTER]);
         state[COUNTER] += MAX_REPLIES;
         state[COUNT] = 0;
@@ -57,9 +57,9 @@ final class Answers {
 
     /** Turns the frame from the request's into the reply's: a new nonce, and the request's tag. */
     void address() {
-        Bytes.copy(io, (short) 0, frame, Frame.NONCE, Size.NONCE);
+        Util.arrayCopyNonAtomic(io, (short) 0, frame, Frame.NONCE, Size.NONCE);
         frame[Frame.NONCE + Size.NONCE - 1] |= (byte) state[COUNT];
-        Bytes.copy(frame, Frame.REQUEST_TAG, frame, Frame.TENANT, Size.TAG);
+        Util.arrayCopyNonAtomic(frame, Frame.REQUEST_TAG, frame, Frame.TENANT, Size.TAG);
     }
 
     /** Seals the outcome and the {@code length} bytes that follow it in the payload. */
@@ -69,23 +69,25 @@ final class Answers {
         length++;
         slot.ccm.seal(Direction.REPLY, length);
         length += Size.TAG;
-        state[END] = Util.setShort(io, state[END], (short) (effect << 12 | length));
-        append(frame, Frame.PAYLOAD, length);
+        short at = Util.setShort(io, state[END], (short) (effect << 12 | length));
+        state[END] = Util.arrayCopyNonAtomic(frame, Frame.PAYLOAD, io, at, length);
         state[COUNT]++;
     }
 
     void append(byte[] from, short at, short length) {
-        state[END] = Bytes.copy(from, at, io, state[END], length);
+        state[END] = Util.arrayCopyNonAtomic(from, at, io, state[END], length);
     }
 
     /** Replies with the new instance and {@code length} more bytes; then comes {@link #appendBlob}. */
     void created(Slot slot, byte[] blob, short length) {
-        Bytes.copy(blob, Blob.INSTANCE, frame, (short) (Frame.PAYLOAD + 1), Size.INSTANCE);
+        Util.arrayCopyNonAtomic(blob, Blob.INSTANCE,
+                frame, (short) (Frame.PAYLOAD + 1), Size.INSTANCE);
         reply(slot, Effect.CREATE, Outcome.OK, (short) (Size.INSTANCE + length));
         append(blob, Blob.INSTANCE, Size.INSTANCE);
     }
 
-    void appendBlob(byte[] blob, short length) {
+    void appendBlob(byte[] blob, short end) {
+        short length = (short) (end - Blob.HEADER);
         state[END] = Util.setShort(io, state[END], length);
         append(blob, Blob.HEADER, length);
     }

@@ -1,5 +1,6 @@
 package cardhive.applet;
 
+import javacard.framework.Util;
 import javacard.security.MessageDigest;
 import javacard.security.Signature;
 
@@ -75,8 +76,9 @@ final class Audit {
     void record() {
         sequence.take();
         short at = (short) (RECORDS + state[PENDING]++ * RECORD_SIZE);
-        at = Bytes.copy(frame, (short) (Frame.OPERATION - RECORD_OPERATION), io, at, RECORD_VERSION);
-        Bytes.copy(blob, Blob.VERSION, io, at, Size.VERSION);
+        at = Util.arrayCopyNonAtomic(frame, (short) (Frame.OPERATION - RECORD_OPERATION),
+                io, at, RECORD_VERSION);
+        Util.arrayCopyNonAtomic(blob, Blob.VERSION, io, at, Size.VERSION);
     }
 
     void markRefused() {
@@ -89,9 +91,9 @@ final class Audit {
             return;
         }
         state[PENDING] = 0;
-        Bytes.copy(slot.terms, Slot.TENANT, io, CALLER, Slot.CALLER_SIZE);
+        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, io, CALLER, Slot.CALLER_SIZE);
         sha256.doFinal(io, CALLER, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE), link, COMMITMENT);
-        Bytes.copy(slot.terms, Slot.TENANT, link, PSEUDONYM, Size.PSEUDONYM);
+        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, link, PSEUDONYM, Size.PSEUDONYM);
         link[COUNT] = count;
         sha256.doFinal(link, (short) 0, LINK_SIZE, link, (short) 0);
     }
@@ -99,15 +101,15 @@ final class Audit {
     /** Signs the chain with the challenge in io, and starts the next chain where this one ends. */
     short checkpoint(short length) {
         Require.that(length == Size.CHALLENGE, Status.WRONG_LENGTH);
-        Bytes.copy(first, (short) 0, io, FROM, Size.AMOUNT);
+        Util.arrayCopyNonAtomic(first, (short) 0, io, FROM, Size.AMOUNT);
         sequence.writeNext(io, TO);
-        Bytes.copy(link, (short) 0, io, CHAIN, Size.CHAIN);
+        Util.arrayCopyNonAtomic(link, (short) 0, io, CHAIN, Size.CHAIN);
         Signature checkpoint = hive.sign(identity.signing, Purpose.CHECKPOINT);
         checkpoint.update(identity.id, (short) 0, Size.CARD_ID);
         checkpoint.update(io, (short) 0, CHECKPOINT_END);
         short end = curve.writeSignature(io, CHECKPOINT_END);
 
-        Bytes.copy(io, TO, first, (short) 0, Size.AMOUNT);
+        Util.arrayCopyNonAtomic(io, TO, first, (short) 0, Size.AMOUNT);
         Bytes.zero(link, (short) 0, Size.CHAIN);
         return end;
     }

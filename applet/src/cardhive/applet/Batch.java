@@ -1,6 +1,7 @@
 package cardhive.applet;
 
 import javacard.framework.ISOException;
+import javacard.framework.Util;
 
 /**
  * Reads the fields of EXECUTE as they arrive, and runs each request once it is whole. So a batch
@@ -14,7 +15,19 @@ final class Batch {
     private static final short SEEN = 2;
     private static final short BLOB_LENGTH = 3;
     private static final short PURSE = 4;
+
     private static final short HEAD_SIZE = 2;
+    private static final short KIND_SHIFT = 12;
+    private static final short LENGTH_MASK = 0x0FFF;
+    private static final short KEY_HEAD_AT = Blob.HEADER - Size.OBJECT;
+    /** By kind: where a field goes, in the blob buffer or the frame, and how long it may be. */
+    private static final short[] PLACE = {
+        0, Blob.TENANT, Blob.HEADER, KEY_HEAD_AT, Blob.BODY, Frame.ARRIVAL
+    };
+    private static final short[] ROOM = {
+        0, Blob.SIZE - Blob.TENANT, Blob.SIZE - Blob.HEADER, Blob.SIZE - KEY_HEAD_AT,
+        Frame.REQUEST_TAG - Blob.BODY, Frame.REQUEST_TAG - Frame.ARRIVAL
+    };
 
     final Slots slots;
     private final short[] state = Ram.shorts((short) 5);
@@ -37,7 +50,9 @@ final class Batch {
     }
 
     void start(byte slot, byte purse) {
-        slots.get(slot);
+        if (slot < 0 || slot >= slots.count) {
+            ISOException.throwIt(Status.WRONG_PARAMETER);
+        }
         state[SLOT] = slot;
         state[PURSE] = purse;
         state[SEEN] = 0;
@@ -46,87 +61,82 @@ final class Batch {
         audit.startCommand();
     }
 
-    void feed(byte[] data, short at, short length) {
-        for (short end = (short) (at + length); at < end; ) {
-            if (state[SEEN] < HEAD_SIZE) {
-                state[HEAD] = (short) (state[HEAD] << 8 | data[at++] & 0xFF);
-                if (++state[SEEN] < HEAD_SIZE) {
+    void feed(byte[] data, short at, short end) {
+        while (at < end) {
+            short size = (short) (end - at - HEAD_SIZE);
+            if (state[SEEN] == 0 && size >= 0) {
+                short head = (short) (data[at] << 8 | data[(short) (at + 1)] & 0xFF);
+                short whole = (short) (head & LENGTH_MASK);
+                if (whole <= size) {
+                    at += HEAD_SIZE;
+                    take(head, store(head, data, at, (short) 0, whole));
+                    at += whole;
                     continue;
                 }
             }
-            byte kind = (byte) (state[HEAD] >> 12);
-            short size = (short) (state[HEAD] & 0x0FFF);
-            short have = (short) (state[SEEN] - HEAD_SIZE);
-            short taken = (short) (size - have);
-            if (taken > (short) (end - at)) {
-                taken = (short) (end - at);
-            }
-            // An oversized field is dropped, and is then refused as if it were empty.
-            short place = place(kind);
-            boolean fits = size <= (short) (limit(kind) - place);
-            if (fits) {
-                Bytes.copy(data, at, buffer(kind), (short) (place + have), taken);
-            }
-            at += taken;
-            state[SEEN] += taken;
-            if ((short) (have + taken) == size) {
-                state[SEEN] = 0;
-                take(kind, fits ? size : 0);
-            }
+            at = feedPiece(data, at, end);
         }
+    }
+
+    /** The slower way, for a field that the link has cut. Returns how far it has read. */
+    private short feedPiece(byte[] data, short at, short end) {
+        for (; state[SEEN] < HEAD_SIZE; state[SEEN]++) {
+            if (at == end) {
+                return end;
+            }
+            state[HEAD] = (short) (state[HEAD] << 8 | data[at++] & 0xFF);
+        }
+        short head = state[HEAD];
+        short have = (short) (state[SEEN] - HEAD_SIZE);
+        short missing = (short) ((head & LENGTH_MASK) - have);
+        short taken = Bytes.least(missing, (short) (end - at));
+        short length = store(head, data, at, have, taken);
+        state[SEEN] += taken;
+        if (taken == missing) {
+            state[SEEN] = 0;
+            take(head, length);
+        }
+        return (short) (at + taken);
     }
 
     short finish() {
-        Require.that(state[SEEN] == 0, Status.WRONG_LENGTH);
-        audit.endCommand(slots.get((byte) state[SLOT]));
+        if (state[SEEN] != 0) {
+            ISOException.throwIt(Status.WRONG_LENGTH);
+        }
+        audit.endCommand(slots.all[state[SLOT]]);
         return answers.end();
     }
 
-    private static boolean usesFrame(byte kind) {
-        return kind == Field.REQUEST || kind == Field.KEY_PART;
-    }
-
-    private byte[] buffer(byte kind) {
-        return usesFrame(kind) ? ram.frame : ram.blob;
-    }
-
-    private static short limit(byte kind) {
-        return usesFrame(kind) ? Frame.REQUEST_TAG : Blob.SIZE;
-    }
-
-    private static short place(byte kind) {
-        switch (kind) {
-            case Field.CONTEXT:
-                return Blob.TENANT;
-            case Field.BLOB:
-                return Blob.HEADER;
-            case Field.KEY_HEAD:
-                return Blob.HEADER - Size.OBJECT;
-            case Field.KEY_PART:
-                return Blob.BODY;
-            case Field.REQUEST:
-                return Frame.ARRIVAL;
-            default:
-                ISOException.throwIt(Status.MALFORMED);
-                return 0;
+    /** Returns the field's length. An oversized one is dropped, and then refused as if empty. */
+    private short store(short head, byte[] data, short at, short have, short taken) {
+        short kind = (short) (head >> KIND_SHIFT);
+        if (kind < Field.CONTEXT || kind > Field.REQUEST) {
+            ISOException.throwIt(Status.MALFORMED);
         }
+        short length = (short) (head & LENGTH_MASK);
+        if (length > ROOM[kind]) {
+            return 0;
+        }
+        byte[] buffer = kind < Field.KEY_PART ? ram.blob : ram.frame;
+        Util.arrayCopyNonAtomic(data, at, buffer, (short) (PLACE[kind] + have), taken);
+        return length;
     }
 
-    private void take(byte kind, short length) {
-        Slot slot = slots.get((byte) state[SLOT]);
-        short blobLength = state[BLOB_LENGTH];
-        state[BLOB_LENGTH] = 0;
-        if (kind == Field.CONTEXT) {
+    private void take(short head, short length) {
+        short kind = (short) (head >> KIND_SHIFT);
+        if (kind == Field.BLOB) {
+            state[BLOB_LENGTH] = length;
+            return;
+        }
+        Slot slot = slots.all[state[SLOT]];
+        if (kind == Field.REQUEST) {
+            answer(slot, length);
+        } else if (kind == Field.CONTEXT) {
             Require.that(answers.count() == 0, Status.MALFORMED);
             slot.drop();
             Require.that(length == Slot.CONTEXT_SIZE, Status.BAD_CONTEXT);
             sealer.openContext();
             slot.load(ram.blob);
-        } else if (kind == Field.BLOB) {
-            state[BLOB_LENGTH] = length;
-            return;
-        } else if (kind == Field.REQUEST) {
-            answer(slot, length, blobLength);
         } else {
             Require.that(slot.isWarm(), Status.SLOT_COLD);
             if (kind == Field.KEY_HEAD) {
@@ -135,14 +145,16 @@ final class Batch {
                 key.loadPart(length);
             }
         }
-        ram.wipe();
+        state[BLOB_LENGTH] = 0;
     }
 
     /** A bad request gets a status word for an answer, and spoils no other. */
-    private void answer(Slot slot, short length, short blobLength) {
-        Require.that(answers.count() < Answers.MAX_REPLIES, Status.NO_ROOM);
+    private void answer(Slot slot, short length) {
+        if (answers.count() == Answers.MAX_REPLIES) {
+            ISOException.throwIt(Status.NO_ROOM);
+        }
         try {
-            requests.run(slot, (byte) state[PURSE], length, blobLength);
+            requests.run(slot, (byte) state[PURSE], length, state[BLOB_LENGTH]);
         } catch (ISOException refused) {
             answers.fail(refused.getReason());
         }

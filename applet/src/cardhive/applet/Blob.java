@@ -8,7 +8,6 @@ interface Blob {
     byte FORMAT_VERSION = 1;
 
     short KIND = 0;
-    short PART = 1;
     short BODY_LENGTH = 2;
     short OBJECT = 4;
     short TENANT = 16;
@@ -34,5 +33,5 @@ interface Blob {
     short HEADER_SIZE = BODY - HEADER;
     short TERMS_SIZE = SECRET - TERMS;
     /** Room for the largest token: SHA-512, a 128-byte secret and a PIN. */
-    short SIZE = 256;
+    short SIZE = 240;
 }

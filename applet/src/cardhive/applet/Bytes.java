@@ -2,7 +2,10 @@ package cardhive.applet;
 
 import javacard.framework.Util;
 
-/** Byte strings, and the big-endian numbers kept in them. */
+/**
+ * Byte strings, and the big-endian numbers kept in them. A verification's path calls Util itself,
+ * since each wrapper adds 40% to a copy.
+ */
 final class Bytes {
     private static final byte[] ZEROS = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     private static final short MAX_SHORT = 0x7FFF;
@@ -18,15 +21,24 @@ final class Bytes {
         Util.arrayFillNonAtomic(bytes, at, length, (byte) 0);
     }
 
-    static void xor(byte[] from, short fromAt, byte[] to, short toAt, short length) {
-        for (short end = (short) (toAt + length); toAt < end; toAt++, fromAt++) {
-            to[toAt] ^= from[fromAt];
+    /** Goes by four bytes, so up to three more may change. Returns the offset after the last. */
+    static short xor(byte[] from, short fromAt, byte[] to, short toAt, short length) {
+        for (short end = (short) (toAt + length); toAt < end; ) {
+            to[toAt] ^= from[fromAt]; toAt++; fromAt++;
+            to[toAt] ^= from[fromAt]; toAt++; fromAt++;
+            to[toAt] ^= from[fromAt]; toAt++; fromAt++;
+            to[toAt] ^= from[fromAt]; toAt++; fromAt++;
         }
+        return toAt;
     }
 
+    /** The length is a multiple of four. */
     static void xorEach(byte[] bytes, short at, short length, byte mask) {
-        for (short end = (short) (at + length); at < end; at++) {
-            bytes[at] ^= mask;
+        for (short end = (short) (at + length); at < end; ) {
+            bytes[at] ^= mask; at++;
+            bytes[at] ^= mask; at++;
+            bytes[at] ^= mask; at++;
+            bytes[at] ^= mask; at++;
         }
     }
 

@@ -12,9 +12,10 @@ import javacardx.crypto.Cipher;
 final class Ccm {
     private static final byte MAC_FLAGS = 0x79;
     private static final byte COUNTER_FLAGS = 0x01;
-    /** Offsets in scratch. */
-    private static final short TAG = 0;
-    private static final short STREAM = Size.TAG;
+    private static final byte DATA_LENGTH = Frame.PAYLOAD - Frame.PROTOCOL;
+    /** The payload's keystream fills the rest of scratch. */
+    private static final short STREAM = Tag.MASK + Size.BLOCK;
+    private static final short STREAM_SIZE = Ram.SCRATCH_SIZE - STREAM;
 
     private final Cipher ecb = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_ECB_NOPAD, false);
     private final Signature mac = Signature.getInstance(Signature.ALG_AES_MAC_128_NOPAD, false);
@@ -34,61 +35,53 @@ final class Ccm {
     /** Encrypts {@code length} bytes of payload, and appends the tag. */
     void seal(byte direction, short length) {
         frame[Frame.DIRECTION] = direction;
-        authenticate(length, TAG);
+        authenticate(length);
         applyKeystream(length);
-        Bytes.copy(scratch, TAG, frame, (short) (Frame.PAYLOAD + length), Size.TAG);
+        Tag.mask(scratch);
+        Util.arrayCopyNonAtomic(scratch, Tag.MAC,
+                frame, (short) (Frame.PAYLOAD + length), Size.TAG);
     }
 
     /** Decrypts {@code length} bytes of payload, and says whether the tag after them is right. */
     boolean open(byte direction, short length) {
         frame[Frame.DIRECTION] = direction;
-        Bytes.copy(frame, (short) (Frame.PAYLOAD + length), scratch, TAG, Size.TAG);
+        Util.arrayCopyNonAtomic(frame, (short) (Frame.PAYLOAD + length),
+                scratch, Tag.GIVEN, Size.TAG);
         applyKeystream(length);
-        authenticate(length, STREAM);
-        return Bytes.difference(scratch, TAG, scratch, STREAM, Size.TAG) == 0;
+        authenticate(length);
+        return Tag.matches(scratch);
     }
 
-    private void authenticate(short length, short macAt) {
-        short padded = Bytes.wholeBlocks(length);
-        Bytes.zero(frame, (short) (Frame.PAYLOAD + length), (short) (padded - length));
+    private void authenticate(short length) {
+        short end = (short) (Frame.PAYLOAD + length);
+        end = Util.arrayFillNonAtomic(frame, end, (short) (-length & Size.BLOCK - 1), (byte) 0);
         frame[Frame.FLAGS] = MAC_FLAGS;
-        Util.setShort(frame, Frame.PAYLOAD_LENGTH, length);
-        Util.setShort(frame, Frame.DATA_LENGTH, (short) (Frame.PAYLOAD - Frame.PROTOCOL));
-        mac.sign(frame, (short) 0, (short) (Frame.PAYLOAD + padded), scratch, macAt);
+        frame[Frame.PAYLOAD_LENGTH] = (byte) (length >> 8);
+        frame[Frame.PAYLOAD_LENGTH + 1] = (byte) length;
+        frame[Frame.DATA_LENGTH] = 0;
+        frame[Frame.DATA_LENGTH + 1] = DATA_LENGTH;
+        mac.sign(frame, (short) 0, end, scratch, Tag.MAC);
     }
 
-    /** Block 0 masks the tag and the rest the payload. A short message takes one engine call. */
+    /** The frame's first block serves as the counter block. A short message takes one engine call. */
     private void applyKeystream(short length) {
         frame[Frame.FLAGS] = COUNTER_FLAGS;
-        short counter = 0;
+        frame[Frame.PAYLOAD_LENGTH] = 0;
+        byte counter = 0;
+        short first = Tag.MASK;
         short at = Frame.PAYLOAD;
-        short left = (short) (Size.TAG + length);
-        while (left > 0) {
-            short from = STREAM;
-            short taken = Ram.SCRATCH_SIZE - STREAM;
-            if (left < taken) {
-                taken = left;
-            }
-            left -= taken;
-            short end = writeKeystream(counter, taken);
-            if (counter == 0) {
-                Bytes.xor(scratch, from, scratch, TAG, Size.TAG);
-                from += Size.TAG;
-                taken -= Size.TAG;
-            }
-            Bytes.xor(scratch, from, frame, at, taken);
-            at += taken;
-            counter = end;
-        }
-    }
-
-    private short writeKeystream(short counter, short length) {
-        short at = STREAM;
-        for (short end = (short) (STREAM + length); at < end; counter++) {
-            at = Bytes.copy(frame, (short) 0, scratch, at, Frame.PAYLOAD_LENGTH);
-            at = Util.setShort(scratch, at, counter);
-        }
-        ecb.doFinal(scratch, STREAM, (short) (at - STREAM), scratch, STREAM);
-        return counter;
+        do {
+            short taken = length < STREAM_SIZE ? length : STREAM_SIZE;
+            short end = first;
+            do {
+                frame[Frame.PAYLOAD_LENGTH + 1] = counter;
+                counter++;
+                end = Util.arrayCopyNonAtomic(frame, (short) 0, scratch, end, Size.BLOCK);
+            } while (end < (short) (STREAM + taken));
+            ecb.doFinal(scratch, first, (short) (end - first), scratch, first);
+            at = Bytes.xor(scratch, STREAM, frame, at, taken);
+            first = STREAM;
+            length -= taken;
+        } while (length > 0);
     }
 }

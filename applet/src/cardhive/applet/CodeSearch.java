@@ -1,5 +1,7 @@
 package cardhive.applet;
 
+import javacard.framework.Util;
+
 /** Looks for the counter that yields a code, on the token that is open in the blob buffer. */
 final class CodeSearch {
     static final short NOT_FOUND = (short) 0x8000;
@@ -8,8 +10,9 @@ final class CodeSearch {
 
     /** Wide counters in the frame. A first byte other than zero means out of range. */
     static final short CANDIDATE = Frame.WORK;
-    private static final short LOWEST = CANDIDATE + Token.WIDE_COUNTER_SIZE;
-    private static final short ORIGIN = LOWEST + Token.WIDE_COUNTER_SIZE;
+    private static final short WIDE = Token.WIDE_COUNTER_SIZE;
+    private static final short LOWEST = CANDIDATE + WIDE;
+    private static final short STEP = LOWEST + WIDE;
 
     private final Hmac hmac;
     private final byte[] frame;
@@ -25,23 +28,21 @@ final class CodeSearch {
      * No counter counts that is below the blob's next one or below the client's floor, so an old
      * blob revives no code. Offsets count from the time step for TOTP, and from that limit for HOTP.
      */
-    void start(short bodyLength, short floorAt, short stepAt) {
-        short next = (short) (Token.state(bodyLength) + Token.NEXT);
-        widen(floorAt, LOWEST);
-        if (Bytes.less(frame, LOWEST, blob, next, Token.WIDE_COUNTER_SIZE)) {
-            Bytes.copy(blob, next, frame, LOWEST, Token.WIDE_COUNTER_SIZE);
+    void start(boolean timed, short state, short floorAt, short width) {
+        Util.arrayFillNonAtomic(frame, LOWEST, (short) (2 * WIDE), (byte) 0);
+        Util.arrayCopyNonAtomic(frame, floorAt, frame, (short) (LOWEST + WIDE - width), width);
+        if (timed) {
+            Util.arrayCopyNonAtomic(frame, (short) (floorAt + width),
+                    frame, (short) (STEP + WIDE - width), width);
         }
-        if (blob[Blob.TYPE] == ObjectType.TOTP) {
-            widen(stepAt, ORIGIN);
-        } else {
-            Bytes.copy(frame, LOWEST, frame, ORIGIN, Token.WIDE_COUNTER_SIZE);
+        short next = (short) (state + Token.NEXT);
+        // They are nearly always equal, which the platform finds out faster.
+        if (Util.arrayCompare(frame, LOWEST, blob, next, WIDE) != 0
+                && Bytes.less(frame, LOWEST, blob, next, WIDE)) {
+            Util.arrayCopyNonAtomic(blob, next, frame, LOWEST, WIDE);
         }
-        hmac.start(Token.hash(blob), blob, Token.key(blob), Token.keyLength(blob, bodyLength));
-    }
-
-    private void widen(short from, short to) {
-        frame[to] = 0;
-        Bytes.copy(frame, from, frame, (short) (to + 1), Token.COUNTER_SIZE);
+        short key = Token.key(blob);
+        hmac.start(Token.hash(blob), blob, key, (short) (state - key));
     }
 
     /**
@@ -50,15 +51,16 @@ final class CodeSearch {
      * is left at {@link #CANDIDATE}. Nothing matches unless {@code veto} is zero: a wrong PIN takes
      * the same path and the same time as a wrong code.
      */
-    short find(short first, short last, boolean pair, byte veto) {
-        Bytes.copy(frame, ORIGIN, frame, CANDIDATE, Token.WIDE_COUNTER_SIZE);
-        Bytes.add(frame, CANDIDATE, Token.WIDE_COUNTER_SIZE, first);
+    short find(boolean timed, short first, short last, boolean pair, byte veto) {
+        Util.arrayCopyNonAtomic(frame, timed ? STEP : LOWEST, frame, CANDIDATE, WIDE);
+        if (first != 0) {
+            Bytes.add(frame, CANDIDATE, WIDE, first);
+        }
         byte hash = Token.hash(blob);
-        boolean open = false;
+        boolean open = !timed;
         short before = 1;
         for (short offset = first; offset <= last; offset++) {
-            open = frame[CANDIDATE] == 0
-                    && (open || !Bytes.less(frame, CANDIDATE, frame, LOWEST, Token.WIDE_COUNTER_SIZE));
+            open = frame[CANDIDATE] == 0 && (open || !Bytes.less(frame, CANDIDATE, frame, LOWEST, WIDE));
             if (open) {
                 short value = hmac.truncated(hash, frame, (short) (CANDIDATE + 1));
                 short miss = difference(value, Frame.PAYLOAD);
@@ -71,7 +73,7 @@ final class CodeSearch {
                     return offset;
                 }
             }
-            Bytes.add(frame, CANDIDATE, Token.WIDE_COUNTER_SIZE, (short) 1);
+            Bytes.add(frame, CANDIDATE, WIDE, (short) 1);
         }
         return NOT_FOUND;
     }
@@ -83,9 +85,9 @@ final class CodeSearch {
      */
     private short difference(short value, short code) {
         short b3 = (short) (frame[value] & 0x7F);
-        short b2 = (short) (frame[++value] & 0xFF);
-        short b1 = (short) (frame[++value] & 0xFF);
-        short b0 = (short) (frame[++value] & 0xFF);
+        short b2 = (short) (frame[(short) (value + 1)] & 0xFF);
+        short b1 = (short) (frame[(short) (value + 2)] & 0xFF);
+        short b0 = (short) (frame[(short) (value + 3)] & 0xFF);
         short ones = (short) (16 * b3 + 36 * b2 + 56 * b1 + b0);
         short hundreds = (short) (72 * b3 + 55 * b2 + 2 * b1 + (short) (ones / 100));
         short myriads = (short) (77 * b3 + 6 * b2 + (short) (hundreds / 100));
@@ -94,9 +96,9 @@ final class CodeSearch {
         byte digits = Token.digits(blob);
         short top = digits == 8 ? (short) 100 : digits == 7 ? (short) 10 : (short) 1;
         short difference = (short) (frame[code] ^ (short) (millions % top));
-        difference |= (short) (frame[++code] ^ (short) (myriads % 100));
-        difference |= (short) (frame[++code] ^ (short) (hundreds % 100));
-        difference |= (short) (frame[++code] ^ (short) (ones % 100));
+        difference |= (short) (frame[(short) (code + 1)] ^ (short) (myriads % 100));
+        difference |= (short) (frame[(short) (code + 2)] ^ (short) (hundreds % 100));
+        difference |= (short) (frame[(short) (code + 3)] ^ (short) (ones % 100));
         return difference;
     }
 }

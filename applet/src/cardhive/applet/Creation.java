@@ -11,7 +11,7 @@ final class Creation {
     static final short TERMS = EXPIRY + Size.CLOCK;
     static final short END = TERMS + Blob.TERMS_SIZE;
 
-    private static final byte METERING = Flag.METERED | Flag.OWN_ACCOUNT;
+    static final byte METERING = Flag.METERED | Flag.OWN_ACCOUNT;
 
     private final byte[] frame;
     private final byte[] blob;
@@ -25,7 +25,7 @@ final class Creation {
         this.sealer = sealer;
     }
 
-    static boolean isMetered(byte flags) {
+    private static boolean isMetered(byte flags) {
         return (byte) (flags & METERING) != 0;
     }
 

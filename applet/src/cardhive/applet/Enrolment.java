@@ -50,7 +50,7 @@ final class Enrolment {
         }
         Bytes.xorEach(blob, Token.key(blob), Token.keyLength(blob, bodyLength), Hmac.IPAD);
         answers.created(slot, blob, returned);
-        answers.appendBlob(blob, sealer.sealObjectWithState(bodyLength));
+        answers.appendBlob(blob, sealer.sealObject(bodyLength));
     }
 
     /** Fills the zeroed blob buffer from the payload, and returns the body's length. */
@@ -74,7 +74,7 @@ final class Enrolment {
         Bytes.copy(frame, SECRETS, blob, Token.PIN, (short) (end - SECRETS));
 
         short bodyLength = Bytes.wholeBlocks((short) (key + keyLength - Blob.BODY));
-        bodyLength += 2 * Size.BLOCK;
+        bodyLength += Size.BLOCK;
         short counter = (short) (Token.state(bodyLength) + Token.NEXT + 1);
         Bytes.copy(frame, COUNTER, blob, counter, (short) (SEED_LENGTH - COUNTER));
         return bodyLength;

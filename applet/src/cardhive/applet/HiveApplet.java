@@ -15,6 +15,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private final Ram ram;
     private final Transport transport;
     private final Identity identity;
+    private final Hmac hmac;
     private final Hive hive;
     private final Sealer sealer;
     private final Ceremony ceremony;
@@ -41,7 +42,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         RandomData random = RandomData.getInstance(RandomData.ALG_SECURE_RANDOM);
         Labels labels = new Labels(ram);
         Curve curve = new Curve(ram, labels);
-        Hmac hmac = new Hmac(ram, labels);
+        hmac = new Hmac(ram, labels);
 
         identity = new Identity(ram, labels);
         hive = new Hive(ram, labels, curve);
@@ -90,6 +91,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
 
     private short wake() {
         abandon();
+        hmac.reset();
         slots.dropAll();
         key.drop();
         audit.wake();
@@ -113,16 +115,18 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         }
         boolean streamed = instruction == Instruction.EXECUTE;
         if (transport.starts(header)) {
-            requireState(instruction);
-            if (streamed) {
+            if (streamed && hive.isMember()) {
                 batch.start(parameter, header[ISO7816.OFFSET_P2]);
+            } else {
+                requireState(instruction);
             }
         }
-        boolean extended = hasData(instruction) && transport.receive(apdu, streamed ? batch : null);
+        boolean extended = streamed ? transport.receive(apdu, header, batch)
+                : hasData(instruction) && transport.receive(apdu, header, null);
         if (transport.awaitsMore()) {
             return ISO7816.SW_NO_ERROR;
         }
-        short length = run(instruction, parameter, transport.collected());
+        short length = streamed ? batch.finish() : run(instruction, parameter, transport.collected());
         ram.wipe();
         return transport.respond(apdu, length, extended);
     }
@@ -147,8 +151,6 @@ public final class HiveApplet extends Applet implements ExtendedLength {
 
     private short run(byte instruction, byte parameter, short length) {
         switch (instruction) {
-            case Instruction.EXECUTE:
-                return batch.finish();
             case Instruction.READ_KEY_PART:
                 return key.writePart(parameter, ram.io);
             case Instruction.ISSUE_CONTEXT:

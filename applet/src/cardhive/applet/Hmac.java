@@ -37,17 +37,22 @@ final class Hmac {
         return hash == Hash.SHA256 ? sha256 : sha512;
     }
 
+    void reset() {
+        sha1.reset();
+        sha256.reset();
+        sha512.reset();
+    }
+
     /** Lays out both padded keys, from a key that is already XORed with ipad. */
     void start(byte hash, byte[] key, short at, short length) {
         short block = blockSize(hash);
         if (length > block) {
             length = block;
         }
-        digest(hash).reset();
         Util.arrayFillNonAtomic(scratch, (short) 0, block, IPAD);
-        Bytes.copy(key, at, scratch, (short) 0, length);
+        Util.arrayCopyNonAtomic(key, at, scratch, (short) 0, length);
         Util.arrayFillNonAtomic(frame, OUTER, block, OPAD);
-        Bytes.copy(key, at, frame, OUTER, length);
+        Util.arrayCopyNonAtomic(key, at, frame, OUTER, length);
         Bytes.xorEach(frame, OUTER, length, (byte) (IPAD ^ OPAD));
     }
 
@@ -56,7 +61,7 @@ final class Hmac {
         MessageDigest digest = digest(hash);
         short block = blockSize(hash);
         short result = (short) (OUTER + block);
-        short length = Bytes.copy(counter, at, scratch, block, Token.COUNTER_SIZE);
+        short length = Util.arrayCopyNonAtomic(counter, at, scratch, block, Token.COUNTER_SIZE);
         length = digest.doFinal(scratch, (short) 0, length, frame, result);
         digest.doFinal(frame, OUTER, (short) (block + length), frame, result);
         return (short) (result + (frame[(short) (result + length - 1)] & 0x0F));

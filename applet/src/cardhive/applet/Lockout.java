@@ -8,6 +8,8 @@ final class Lockout {
     private static final short MAX_DOUBLINGS = 6;
     private static final short MAX_DELAY_SECONDS = FIRST_DELAY_SECONDS << MAX_DOUBLINGS;
     private static final byte MAX_FAILURES = 127;
+    private static final short TIME_SIZE = Token.SALT - Token.NOT_BEFORE;
+    private static final short NOW = Frame.CLOCK + Size.CLOCK - TIME_SIZE;
 
     private final byte[] frame;
     private final byte[] blob;
@@ -31,12 +33,10 @@ final class Lockout {
         if (!hasReached(state, Token.BACKOFF_AFTER)) {
             return 0;
         }
-        Bytes.copy(blob, (short) (state + Token.NOT_BEFORE), scratch, (short) 0, Size.CLOCK);
-        Bytes.subtract(scratch, (short) 0, frame, Frame.CLOCK, Size.CLOCK);
-        short wait = Util.getShort(scratch, (short) 2);
-        boolean plausible =
-                Util.getShort(scratch, (short) 0) == 0 && wait >= 0 && wait <= MAX_DELAY_SECONDS;
-        return plausible ? wait : 0;
+        Bytes.copy(blob, (short) (state + Token.NOT_BEFORE), scratch, (short) 0, TIME_SIZE);
+        Bytes.subtract(scratch, (short) 0, frame, NOW, TIME_SIZE);
+        short wait = Util.getShort(scratch, (short) 1);
+        return scratch[0] == 0 && wait >= 0 && wait <= MAX_DELAY_SECONDS ? wait : 0;
     }
 
     void countFailure(short state) {
@@ -49,13 +49,13 @@ final class Lockout {
             short delay = doublings < MAX_DOUBLINGS
                     ? (short) (FIRST_DELAY_SECONDS << doublings) : MAX_DELAY_SECONDS;
             short notBefore = (short) (state + Token.NOT_BEFORE);
-            Bytes.copy(frame, Frame.CLOCK, blob, notBefore, Size.CLOCK);
-            Bytes.add(blob, notBefore, Size.CLOCK, delay);
+            Bytes.copy(frame, NOW, blob, notBefore, TIME_SIZE);
+            Bytes.add(blob, notBefore, TIME_SIZE, delay);
         }
     }
 
     void clear(short state) {
-        Bytes.zero(blob, (short) (state + Token.FAILURES), (short) (1 + Size.CLOCK));
+        Bytes.zero(blob, (short) (state + Token.FAILURES), (short) (1 + TIME_SIZE));
     }
 
     private boolean hasReached(short state, short limit) {

@@ -1,13 +1,14 @@
 package cardhive.applet;
 
 import javacard.framework.JCSystem;
+import javacard.framework.Util;
 
 /**
  * The working memory that all commands share. RAM is the scarce thing: what these buffers, the
  * engines and the RSA key leave of it becomes slots. docs/applet.md has the budget.
  */
 final class Ram {
-    static final short IO_SIZE = 762;
+    static final short IO_SIZE = 720;
     static final short SCRATCH_SIZE = 144;
 
     /** A command's data and then its response; for EXECUTE, the response and audit records. */
@@ -31,10 +32,10 @@ final class Ram {
         return JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
     }
 
-    /** Wipes the buffers that hold secrets. */
+    /** Wipes the buffers that hold secrets. Every command ends with this, even after an error. */
     void wipe() {
-        Bytes.zero(frame, (short) 0, Frame.SIZE);
-        Bytes.zero(blob, (short) 0, Blob.SIZE);
-        Bytes.zero(scratch, (short) 0, SCRATCH_SIZE);
+        Util.arrayFillNonAtomic(frame, (short) 0, Frame.SIZE, (byte) 0);
+        Util.arrayFillNonAtomic(blob, (short) 0, Blob.SIZE, (byte) 0);
+        Util.arrayFillNonAtomic(scratch, (short) 0, SCRATCH_SIZE, (byte) 0);
     }
 }

@@ -1,6 +1,8 @@
 package cardhive.applet;
 
+import javacard.framework.ISOException;
 import javacard.framework.UserException;
+import javacard.framework.Util;
 
 /** Authenticates one request together with its object, checks that it is allowed, and runs it. */
 final class Requests {
@@ -9,9 +11,20 @@ final class Requests {
     static final short RESULT = Frame.PAYLOAD + 1;
     /** The header, the instance, the terms, and a token's state. */
     private static final short DESCRIPTION_SIZE = Blob.SECRET - Blob.HEADER + Size.BLOCK;
-    /** Every answer in a batch fits in this, and still leaves room for the other status words. */
-    private static final short SMALL_ANSWER_SIZE = 75;
+    /** A request that starts past this might leave no room for the status words of the rest. */
+    private static final short LAST_START =
+            Size.NONCE + (Answers.MAX_REPLIES - 1) * (3 + DESCRIPTION_SIZE + Size.TAG);
 
+    private static final byte CREATES = 0x01;
+    private static final byte WARM_KEY = 0x02;
+    /** Uses are what credits pay for, and what expiry ends. */
+    private static final byte USE = 0x04;
+    /** The request names no instance, since its sender cannot be sure of it. */
+    private static final byte ANY_INSTANCE = 0x08;
+    /** By operation. */
+    private static final byte[] TRAITS = {
+        0, USE, USE, 0, ANY_INSTANCE, 0, ANY_INSTANCE, CREATES, CREATES, WARM_KEY | USE, WARM_KEY
+    };
     /** By operation: the right that it needs. Every context may describe and restore. */
     private static final short[] RIGHTS = {
         0, Right.VERIFY, Right.RESYNC, Right.UNLOCK, 0, Right.DELETE, 0,
@@ -51,20 +64,27 @@ final class Requests {
 
     /** A request that ends in a status word has cost nothing and left no record, save for FAULT. */
     void run(Slot slot, byte purse, short length, short blobLength) {
-        Require.that(slot.isWarm(), Status.SLOT_COLD);
+        if (!slot.isWarm()) {
+            ISOException.throwIt(Status.SLOT_COLD);
+        }
         length -= OVERHEAD;
         byte operation = frame[Frame.OPERATION];
-        Require.that(length >= 0 && operation > 0 && operation < RIGHTS.length, Status.BAD_REQUEST);
-        requireRoom(operation);
-        short bodyLength = fetchObject(slot, operation, blobLength);
-        authenticate(slot, operation, length);
-        byte ruling = authorise(slot, operation);
-        if (ruling == Outcome.OK && isUse(operation) && Creation.isMetered(blob[Blob.FLAGS])) {
+        if (length < 0 || operation <= 0 || operation >= TRAITS.length) {
+            ISOException.throwIt(Status.BAD_REQUEST);
+        }
+        byte traits = TRAITS[operation];
+        short bodyLength = fetchObject(slot.terms, traits, blobLength);
+        authenticate(slot, traits, length);
+        byte ruling = authorise(slot, operation, traits);
+        if ((byte) (blob[Blob.FLAGS] & Creation.METERING) != 0
+                && ruling == Outcome.OK && (byte) (traits & USE) != 0) {
             purses.spend(purse, slot);
         }
         audit.record();
         try {
-            Require.orRefuse(ruling == Outcome.OK, ruling);
+            if (ruling != Outcome.OK) {
+                UserException.throwIt(ruling);
+            }
             perform(slot, operation, length, bodyLength);
         } catch (UserException refusal) {
             audit.markRefused();
@@ -74,69 +94,58 @@ final class Requests {
         }
     }
 
-    private static boolean creates(byte operation) {
-        return operation == Operation.CREATE_TOKEN || operation == Operation.GENERATE_KEY;
-    }
-
-    /** Uses are what credits pay for, and what expiry ends. */
-    private static boolean isUse(byte operation) {
-        return operation == Operation.VERIFY || operation == Operation.RESYNC
-                || operation == Operation.SIGN;
-    }
-
-    private static boolean usesWarmKey(byte operation) {
-        return operation == Operation.SIGN || operation == Operation.PUBLIC_KEY;
-    }
-
-    /** Operations with long answers must come first in their command. */
-    private void requireRoom(byte operation) {
-        if (creates(operation) || usesWarmKey(operation)) {
-            Require.that(answers.count() == 0, Status.NO_ROOM);
-        } else {
-            Require.that(answers.end() <= Size.NONCE + (Answers.MAX_REPLIES - 1) * SMALL_ANSWER_SIZE,
-                    Status.NO_ROOM);
-        }
-    }
-
     /**
      * Leaves the object open in the blob buffer. Its owner comes from the slot and its id from the
      * request, so a blob or a warm key of anything else is refused.
      */
-    private short fetchObject(Slot slot, byte operation, short blobLength) {
-        Bytes.copy(frame, Frame.OBJECT, blob, Blob.OBJECT, Size.OBJECT);
-        Bytes.copy(slot.terms, Slot.TENANT, blob, Blob.TENANT, Size.TENANT);
-        if (creates(operation)) {
-            Bytes.zero(blob, Blob.HEADER, (short) (Blob.SIZE - Blob.HEADER));
-            return 0;
+    private short fetchObject(byte[] terms, byte traits, short blobLength) {
+        Util.arrayCopyNonAtomic(frame, Frame.OBJECT, blob, Blob.OBJECT, Size.OBJECT);
+        Util.arrayCopyNonAtomic(terms, Slot.TENANT, blob, Blob.TENANT, Size.TENANT);
+        if ((byte) (traits & (CREATES | WARM_KEY)) == 0) {
+            if (answers.end() > LAST_START) {
+                ISOException.throwIt(Status.NO_ROOM);
+            }
+            return sealer.openObject(blobLength);
         }
-        return usesWarmKey(operation) ? key.recallHead() : sealer.openObject(blobLength);
+        // These have long answers, so they must come first in their command.
+        Require.that(answers.count() == 0, Status.NO_ROOM);
+        if ((byte) (traits & WARM_KEY) != 0) {
+            return key.recallHead();
+        }
+        Bytes.zero(blob, Blob.HEADER, (short) (Blob.SIZE - Blob.HEADER));
+        return 0;
     }
 
-    private void authenticate(Slot slot, byte operation, short length) {
-        Bytes.copy(frame, Frame.ARRIVAL, frame, Frame.NONCE, Size.NONCE);
+    private void authenticate(Slot slot, byte traits, short length) {
+        Util.arrayCopyNonAtomic(frame, Frame.ARRIVAL, frame, Frame.NONCE, Size.NONCE);
         frame[Frame.PROTOCOL] = Frame.PROTOCOL_VERSION;
-        Bytes.copy(slot.terms, Slot.TENANT, frame, Frame.TENANT,
+        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, frame, Frame.TENANT,
                 (short) (Size.TENANT + Size.GENERATION));
         // The instance is not sent. A request meant for another one fails its tag.
-        if (operation == Operation.DESCRIBE || operation == Operation.RESTORE) {
-            Bytes.zero(frame, Frame.INSTANCE, Size.INSTANCE);
+        if ((byte) (traits & ANY_INSTANCE) == 0) {
+            Util.arrayCopyNonAtomic(blob, Blob.INSTANCE, frame, Frame.INSTANCE, Size.INSTANCE);
         } else {
-            Bytes.copy(blob, Blob.INSTANCE, frame, Frame.INSTANCE, Size.INSTANCE);
+            Bytes.zero(frame, Frame.INSTANCE, Size.INSTANCE);
         }
-        Bytes.copy(frame, (short) (Frame.PAYLOAD + length), frame, Frame.REQUEST_TAG, Size.TAG);
-        Require.that(slot.ccm.open(Direction.REQUEST, length), Status.BAD_REQUEST);
+        Util.arrayCopyNonAtomic(frame, (short) (Frame.PAYLOAD + length),
+                frame, Frame.REQUEST_TAG, Size.TAG);
+        if (!slot.ccm.open(Direction.REQUEST, length)) {
+            ISOException.throwIt(Status.BAD_REQUEST);
+        }
     }
 
-    private byte authorise(Slot slot, byte operation) {
+    private byte authorise(Slot slot, byte operation, byte traits) {
         if (!slot.allows(RIGHTS[operation])) {
             return Outcome.FORBIDDEN;
         }
         if (Bytes.less(slot.terms, Slot.GENERATION, blob, Blob.GENERATION, Size.GENERATION)) {
             return Outcome.NEWER_GENERATION;
         }
-        boolean live = !isUse(operation) || Bytes.isZero(blob, Blob.EXPIRY, Size.CLOCK)
-                || Bytes.less(frame, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK);
-        return live ? Outcome.OK : Outcome.EXPIRED;
+        boolean lasting = (byte) (blob[Blob.EXPIRY] | blob[Blob.EXPIRY + 1]
+                | blob[Blob.EXPIRY + 2] | blob[Blob.EXPIRY + 3]) == 0;
+        return lasting || (byte) (traits & USE) == 0
+                || Bytes.less(frame, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK)
+                ? Outcome.OK : Outcome.EXPIRED;
     }
 
     private void perform(Slot slot, byte operation, short length, short bodyLength)
@@ -177,9 +186,10 @@ final class Requests {
     }
 
     private void describe(Slot slot, short bodyLength) {
-        short at = Bytes.copy(blob, Blob.HEADER, frame, RESULT, (short) (Blob.SECRET - Blob.HEADER));
+        short at = Util.arrayCopyNonAtomic(blob, Blob.HEADER,
+                frame, RESULT, (short) (Blob.SECRET - Blob.HEADER));
         if (Token.isToken(blob[Blob.TYPE])) {
-            Bytes.copy(blob, Token.state(bodyLength), frame, at, Size.BLOCK);
+            Util.arrayCopyNonAtomic(blob, Token.state(bodyLength), frame, at, Size.BLOCK);
         } else {
             Bytes.zero(frame, at, Size.BLOCK);
         }

@@ -41,7 +41,7 @@ final class Slot {
     }
 
     boolean allows(short rights) {
-        return (short) (Util.getShort(terms, RIGHTS) & rights) == rights;
+        return (short) ((terms[RIGHTS] << 8 | terms[RIGHTS + 1] & 0xFF) & rights) == rights;
     }
 
     void drop() {
@@ -51,8 +51,9 @@ final class Slot {
     /** Takes the opened context that is in the blob buffer. */
     void load(byte[] blob) {
         drop();
-        Bytes.copy(blob, Blob.TENANT, terms, TENANT, Size.TENANT);
-        Bytes.copy(blob, Blob.GENERATION, terms, GENERATION, (short) (FLAGS - GENERATION));
+        Util.arrayCopyNonAtomic(blob, Blob.TENANT, terms, TENANT, Size.TENANT);
+        Util.arrayCopyNonAtomic(blob, Blob.GENERATION,
+                terms, GENERATION, (short) (FLAGS - GENERATION));
         terms[FLAGS] = blob[Blob.FLAGS];
         channelKey.setKey(blob, Blob.BODY);
         ccm.use(channelKey);

@@ -7,32 +7,27 @@ final class Slots {
     private static final short SPARE_BYTES = 16;
 
     final byte count;
-    private final Slot[] slots = new Slot[MAX_COUNT];
+    final Slot[] all = new Slot[MAX_COUNT];
 
     Slots(Ram ram) {
         short before = Ram.free();
-        slots[0] = new Slot(ram);
+        all[0] = new Slot(ram);
         short needed = (short) (before - Ram.free() + SPARE_BYTES);
         byte made = 1;
         while (made < MAX_COUNT && Ram.free() >= needed) {
-            slots[made++] = new Slot(ram);
+            all[made++] = new Slot(ram);
         }
         count = made;
     }
 
-    Slot get(byte index) {
-        Require.that(index >= 0 && index < count, Status.WRONG_PARAMETER);
-        return slots[index];
-    }
-
     /** For work that needs engines but has no context. */
     Slot any() {
-        return slots[0];
+        return all[0];
     }
 
     void dropAll() {
         for (byte i = 0; i < count; i++) {
-            slots[i].drop();
+            all[i].drop();
         }
     }
 }

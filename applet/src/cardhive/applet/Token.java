@@ -1,8 +1,8 @@
 package cardhive.applet;
 
 /**
- * The body of a token's blob: instance, policy, PIN digest (if any), HMAC key, a random block, and
- * the state. The key is padded with zeros, as HMAC would, and stored already XORed with ipad.
+ * The body of a token's blob: instance, policy, PIN digest (if any), HMAC key, and the state.
+ * The key is padded with zeros, as HMAC would, and stored already XORed with ipad.
  */
 final class Token {
     /** The hash in the high four bits, and the number of digits in the low four. */
@@ -17,7 +17,10 @@ final class Token {
     static final short NEXT = 0;
     static final short DRIFT = 9;
     static final short FAILURES = 11;
+    /** The low bytes of a Unix time. */
     static final short NOT_BEFORE = 12;
+    /** The low byte of the version, so that a state that stays the same does not look it. */
+    static final short SALT = 15;
 
     static final short COUNTER_SIZE = 8;
     static final short WIDE_COUNTER_SIZE = 9;
@@ -48,7 +51,7 @@ final class Token {
 
     /** The room for the key, padding included. */
     static short keyLength(byte[] blob, short bodyLength) {
-        return (short) (state(bodyLength) - Size.BLOCK - key(blob));
+        return (short) (state(bodyLength) - key(blob));
     }
 
     static short state(short bodyLength) {

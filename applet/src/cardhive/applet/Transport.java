@@ -2,7 +2,7 @@ package cardhive.applet;
 
 import javacard.framework.APDU;
 import javacard.framework.ISO7816;
-import javacard.framework.Util;
+import javacard.framework.ISOException;
 
 /**
  * Carries long commands and responses over any link: by extended APDUs, or by command chaining and
@@ -34,15 +34,20 @@ final class Transport {
 
     /** Checks the header, and says whether this APDU starts a command. */
     boolean starts(byte[] header) {
-        Require.that((byte) (header[ISO7816.OFFSET_CLA] & ~CLA_CHAINING) == CLA, Status.UNKNOWN_CLASS);
-        Require.that(header[ISO7816.OFFSET_P2] == 0 || header[ISO7816.OFFSET_INS] == Instruction.EXECUTE,
-                Status.WRONG_PARAMETER);
-        short command = Util.getShort(header, ISO7816.OFFSET_INS);
+        byte cla = header[ISO7816.OFFSET_CLA];
+        if ((byte) (cla & ~CLA_CHAINING) != CLA) {
+            ISOException.throwIt(Status.UNKNOWN_CLASS);
+        }
+        byte instruction = header[ISO7816.OFFSET_INS];
+        if (header[ISO7816.OFFSET_P2] != 0 && instruction != Instruction.EXECUTE) {
+            ISOException.throwIt(Status.WRONG_PARAMETER);
+        }
+        short command = (short) (instruction << 8 | header[ISO7816.OFFSET_P1] & 0xFF);
         boolean starts = command != state[CHAIN] || command == 0;
         if (starts) {
             reset();
         }
-        state[CHAIN] = (byte) (header[ISO7816.OFFSET_CLA] & CLA_CHAINING) == 0 ? 0 : command;
+        state[CHAIN] = cla == CLA ? 0 : command;
         return starts;
     }
 
@@ -54,14 +59,13 @@ final class Transport {
      * Passes the APDU's data to the batch as it comes, or without a batch collects it in io.
      * Returns whether the APDU was an extended one.
      */
-    boolean receive(APDU apdu, Batch batch) {
-        byte[] buffer = apdu.getBuffer();
+    boolean receive(APDU apdu, byte[] buffer, Batch batch) {
         short received = apdu.setIncomingAndReceive();
         short at = apdu.getOffsetCdata();
         short left = apdu.getIncomingLength();
         while (received > 0) {
             if (batch != null) {
-                batch.feed(buffer, at, received);
+                batch.feed(buffer, at, (short) (at + received));
             } else {
                 Require.that(received <= (short) (Ram.IO_SIZE - state[LENGTH]), Status.WRONG_LENGTH);
                 state[LENGTH] = Bytes.copy(buffer, at, io, state[LENGTH], received);
@@ -69,7 +73,9 @@ final class Transport {
             left -= received;
             received = left > 0 ? apdu.receiveBytes(at) : 0;
         }
-        Require.that(left == 0, Status.WRONG_LENGTH);
+        if (left != 0) {
+            ISOException.throwIt(Status.WRONG_LENGTH);
+        }
         return at == ISO7816.OFFSET_EXT_CDATA;
     }
 
