@@ -67,6 +67,9 @@ def _one_less(entry: Entry) -> int:
 
 def _counted(entry: Entry, failures: int, unsettled: int, now: int) -> Entry:
     """Unsettled guesses bring the back-off nearer, but never the lock."""
-    delay = backoff_seconds(failures + unsettled, Policy.decode(entry.terms).backoff_after)
+    policy = Policy.decode(entry.terms)
+    # A token with a lock and no back-off would else allow any number of unanswered guesses.
+    backoff_after = policy.backoff_after or (policy.lock_after if unsettled else 0)
+    delay = backoff_seconds(failures + unsettled, backoff_after)
     not_before = (now + delay) % BACKOFF_MODULUS if delay else 0
     return replace(entry, failures=failures, unsettled=unsettled, not_before=not_before)

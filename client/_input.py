@@ -43,7 +43,13 @@ def digits_of(code: str, digits: int) -> str | None:
 def secret_bytes(secret: bytes | str) -> bytes:
     """Text is base32, in any case, grouped by spaces or hyphens, with or without padding."""
     if isinstance(secret, str):
-        letters = "".join(secret.split()).replace("-", "").replace("%3D", "=").rstrip("=")
+        letters = (
+            "".join(secret.split())
+            .replace("-", "")
+            .replace("%3d", "=")
+            .replace("%3D", "=")
+            .rstrip("=")
+        )
         try:
             secret = base64.b32decode(letters + "=" * (-len(letters) % 8), casefold=True)
         except ValueError:

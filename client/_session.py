@@ -146,7 +146,7 @@ class Session:
                     await self.context.present(self.remote)
                     self._mendings += 1
             return await call(self.context)
-        except (UnauthorizedError, ForbiddenError) as error:
+        except (UnauthorizedError, ForbiddenError, NotFoundError) as error:
             raise ForbiddenError(f"the controller refuses this context: {error}") from None
 
     async def _reload(self, *, refused: bool) -> None:

@@ -24,7 +24,7 @@ from cardhive.protocol.errors import (
 )
 from cardhive.protocol.manifest import Manifest
 
-MAX_CONTEXTS = 1000
+MAX_CONTEXTS = 100
 _MAX_CACHED_CALLERS = 20_000
 
 
@@ -66,6 +66,11 @@ class Contexts:
         access = ContextTerms.of(order).access
         stored = await self._database.read(lambda connection: _find(connection, access))
         if stored is None:
+            await self._database.read(
+                lambda it: _require_room(it, order.record.id, order.generation)
+            )
+            if not answer:
+                self._pool.ration(order.record.id)  # Making one writes to the card.
             try:
                 answer = answer or await self._pool.on_any_card(
                     order.record.id,
@@ -87,15 +92,19 @@ def _find(connection: sqlite3.Connection, access: bytes) -> tuple[bytes, bytes] 
     return (row[0], row[1]) if row else None
 
 
+def _require_room(connection: sqlite3.Connection, tenant: bytes, generation: int) -> None:
+    query = "SELECT count(*) FROM contexts WHERE tenant = ? AND generation = ?"
+    if connection.execute(query, [tenant, generation]).fetchone()[0] >= MAX_CONTEXTS:
+        raise ConflictError(f"a tenant has at most {MAX_CONTEXTS} contexts in a generation")
+
+
 def _insert(
     connection: sqlite3.Connection, row: tuple[bytes, bytes, int, bytes, bytes]
 ) -> tuple[bytes, bytes]:
     """Of two answers to one order, the first stands."""
     if stored := _find(connection, row[0]):
         return stored
-    query = "SELECT count(*) FROM contexts WHERE tenant = ? AND generation = ?"
-    if connection.execute(query, row[1:3]).fetchone()[0] >= MAX_CONTEXTS:
-        raise ConflictError(f"a tenant has at most {MAX_CONTEXTS} contexts in a generation")
+    _require_room(connection, *row[1:3])
     try:
         connection.execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?)", row)
     except sqlite3.IntegrityError:

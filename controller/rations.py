@@ -17,7 +17,7 @@ class Rations:
         wait = paid_up_at - now - BURST * SECONDS_PER_REQUEST
         if wait > 0:
             raise OverloadedError(
-                f"a tenant gets one balance, grant or audit export in {SECONDS_PER_REQUEST} s, "
+                f"a tenant gets one balance, grant, context or export in {SECONDS_PER_REQUEST} s, "
                 f"after a burst of {BURST}",
                 math.ceil(wait),
             )

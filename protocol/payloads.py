@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
@@ -59,7 +60,9 @@ def encode_code(code: str) -> bytes:
 
 def pin_digest(object_id: bytes, pin: str) -> bytes:
     """Short, because it only ever stands inside seals and is guessed under lockout."""
-    return crypto.digest(HostPurpose.PIN, object_id + pin.encode())[:_PIN_DIGEST_SIZE]
+    return crypto.digest(HostPurpose.PIN, object_id + unicodedata.normalize("NFKC", pin).encode())[
+        :_PIN_DIGEST_SIZE
+    ]
 
 
 @dataclass(frozen=True)

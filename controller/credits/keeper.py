@@ -25,6 +25,7 @@ from cardhive.protocol.errors import (
     UnavailableError,
 )
 from cardhive.protocol.messages import Credits
+from cardhive.protocol.tenancy import epoch_of
 
 _log = logging.getLogger(__name__)
 
@@ -111,7 +112,9 @@ class CreditKeeper:
         return OutOfCreditsError(f"the account has no credits left{hint}")
 
     def is_reusable(self, purse: Purse) -> bool:
-        if self._roll.was_removed(purse.account.tenant):
+        tenant, generation, _ = purse.account
+        outdated = epoch_of(generation) < epoch_of(self._roll.generation_of(tenant))
+        if outdated or self._roll.was_removed(tenant):
             return True
         return not purse.balance and self.is_movable(purse)
 

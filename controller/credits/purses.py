@@ -9,7 +9,7 @@ from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Instruction, Size
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
 from cardhive.protocol.reader import Reader
-from cardhive.protocol.tenancy import Order
+from cardhive.protocol.tenancy import Order, epoch_of
 
 _PURSES_PER_LIST = 15
 
@@ -76,6 +76,7 @@ class Purses:
             if purse.balance
             and purse.account.tenant == rotation.record.id
             and purse.account.generation < rotation.generation
+            and epoch_of(purse.account.generation) == epoch_of(rotation.generation)
         ]
 
     async def move(self, move: Move) -> None:

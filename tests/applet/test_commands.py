@@ -158,18 +158,13 @@ async def test_a_power_cut_while_a_key_loads_leaves_no_mixture_of_two_keys(any_c
         assert (await any_card.run(context, first)).data == expected
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="each change of key rewrites the same persistent cells",
-)
-async def test_taking_turns_with_two_keys_does_not_wear_the_card(card):
+async def test_taking_turns_with_two_keys_spreads_its_wear_over_sixteen_places(card):
     context = await card.context()
     keys = [(await card.key(context))[0] for _ in range(2)]
-    before = await card.writes()
-    for key in keys * 5:
-        await card.run(None, sign(context, key, bytes(32)))
-    assert await card.writes() - before < 10
+    await card.farm.reset_meter(card.index)
+    for key in keys * 16:
+        assert (await card.run(None, sign(context, key, bytes(32)))).outcome is Outcome.OK
+    assert max((await card.farm.cell_writes(card.index)).values()) == 2
 
 
 async def test_any_payload_of_an_authentic_request_gets_an_answer(card):

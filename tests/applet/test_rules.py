@@ -78,7 +78,6 @@ async def test_only_the_recovery_key_opens_a_new_epoch(card):
         assert await refusal(card.issue(order.encode())) is not None
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="CARRY crosses epochs")
 async def test_a_replaced_admin_key_mints_no_credits_for_its_successor(card):
     tenant, terms = Tenant(), {"generation": GENERATIONS_PER_EPOCH, "successor": crypto.new_key()}
     context = await card.context(tenant, flags=Flag.METERED, **terms)

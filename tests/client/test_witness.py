@@ -72,12 +72,7 @@ async def test_an_old_blob_gives_no_fresh_guesses(rig, tenant, client, monkeypat
     assert reasons == ["wrong_code", "wrong_code", "backoff", "wrong_code", "locked"]
 
 
-UNLIMITED = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="unanswered guesses count only for backoff_after"
-)
-
-
-@pytest.mark.parametrize("backoff_after", [5, pytest.param(0, marks=UNLIMITED)])
+@pytest.mark.parametrize("backoff_after", [5, 0])
 async def test_unanswered_guesses_back_off_and_never_lock(
     rig, tenant, client, monkeypatch, backoff_after
 ):
@@ -120,12 +115,7 @@ async def test_no_recorded_or_made_up_reply_accepts_a_code(rig, client, monkeypa
             await client.verify("t", WRONG)
 
 
-BELIEVED = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="a 404 from /v1/contexts reaches the caller"
-)
-
-
-@pytest.mark.parametrize("status", [404, pytest.param(401, marks=BELIEVED)])
+@pytest.mark.parametrize("status", [404, 401])
 async def test_the_controller_cannot_say_that_there_is_no_token(rig, client, monkeypatch, status):
     async def relay(path, body, forward):
         return status if path == "/v1/requests" else 404, b""

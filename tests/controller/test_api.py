@@ -95,7 +95,6 @@ async def test_only_an_enrolled_admins_order_gets_card_time(rig, tenant):
     assert card_time(rig) == before + 1
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the limit is checked after the card")
 async def test_an_order_past_the_limit_wears_no_card(rig, monkeypatch):
     tenant = await rig.stack.new_tenant()
     monkeypatch.setattr(contexts, "MAX_CONTEXTS", 1)

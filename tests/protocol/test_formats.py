@@ -55,7 +55,10 @@ DECODERS = {
     "transcript": (Transcript.decode, Transcript(Manifest.decode(MANIFEST)).encode()),
     "blob": (blob.split, b"\1\1\1" + bytes(93)),
     "description": (payloads.Description.decode, b"\1\1\1" + bytes(61)),
-    "answers": (lambda it: batch.decode_answers(it, 1), bytes(12) + b"\x10\x11" + bytes(65)),
+    "answers": (
+        lambda it: batch.decode_answers(it, 1),
+        bytes(12) + b"\x10\x11" + bytes(17 + blob.TAIL_SIZE),
+    ),
     "submission": (lambda it: parse(Submission, it, "it"), Submission(request=REQUEST).to_line()),
 }
 

@@ -82,7 +82,8 @@ final class Audit {
     }
 
     void markRefused() {
-        io[(short) (RECORDS + RECORD_OPERATION - RECORD_SIZE + state[PENDING] * RECORD_SIZE)] |= REFUSED;
+        short last = (short) (RECORDS - RECORD_SIZE + state[PENDING] * RECORD_SIZE);
+        io[(short) (last + RECORD_OPERATION)] |= REFUSED;
     }
 
     void endCommand(Slot slot) {

@@ -60,7 +60,8 @@ final class CodeSearch {
         boolean open = !timed;
         short before = 1;
         for (short offset = first; offset <= last; offset++) {
-            open = frame[CANDIDATE] == 0 && (open || !Bytes.less(frame, CANDIDATE, frame, LOWEST, WIDE));
+            open = frame[CANDIDATE] == 0
+                    && (open || !Bytes.less(frame, CANDIDATE, frame, LOWEST, WIDE));
             if (open) {
                 short value = hmac.truncated(hash, frame, (short) (CANDIDATE + 1));
                 short miss = difference(value, Frame.PAYLOAD);

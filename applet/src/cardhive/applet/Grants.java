@@ -56,11 +56,15 @@ final class Grants {
         return purse.describe(io, (short) 0);
     }
 
-    /** On the admin's rotation order, takes a purse's credits out of an older generation's reach. */
+    /**
+     * On the admin's rotation order, takes a purse's credits out of an older generation's reach.
+     * They stay in their epoch, or else a replaced admin key could go on granting.
+     */
     short carry(byte index, short length) {
         Purse purse = purses.get(index);
         admin.authorise(Purpose.ROTATION, (short) 0, length);
         Require.that(Bytes.equal(purse.terms, Purse.TENANT, io, Admin.TENANT, Size.TENANT)
+                && purse.terms[Purse.GENERATION] == io[Admin.GENERATION]
                 && Bytes.less(purse.terms, Purse.GENERATION, io, Admin.GENERATION, Size.GENERATION),
                 Status.WRONG_PURSE);
         Bytes.copy(purse.terms, Purse.OBJECT, io, Admin.ARGUMENTS, Size.OBJECT);

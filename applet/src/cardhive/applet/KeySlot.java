@@ -17,6 +17,10 @@ final class KeySlot {
     private static final short PRIME_SIZE = MODULUS_SIZE / 2;
     private static final byte[] EXPONENT = {0x01, 0x00, 0x01};
     private static final short RAM_FOR_KEY_AND_SLOTS = 1400;
+    /** Loading a key writes persistent memory, so each load goes to the next of these places. */
+    private static final byte PLACES = 16;
+    private static final short STAGE = 0;
+    private static final short PLACE = 1;
 
     private static final byte PRIMES = 1;
     private static final byte EXPONENTS = 2;
@@ -28,14 +32,11 @@ final class KeySlot {
     private static final short SECOND = FIRST + PRIME_SIZE;
     private static final short HEAD_END = Blob.BODY + Size.BLOCK;
 
-    /** The next part that is awaited, or WARM; zero after a reset. */
-    private final byte[] stage = Ram.bytes((byte) 1);
-    /** The opened head, at a blob's offsets. It holds no secret, and counts only when staged. */
-    private final byte[] head = new byte[HEAD_END];
-    private final RSAPrivateCrtKey secret = newPrivateKey();
-    private final RSAPublicKey open = (RSAPublicKey) KeyBuilder.buildKey(
-            KeyBuilder.TYPE_RSA_PUBLIC, KeyBuilder.LENGTH_RSA_2048, false);
-    private final KeyPair pair = new KeyPair(open, secret);
+    /** The stage is the next part that is awaited, or WARM; zero after a reset. */
+    private final byte[] state = Ram.bytes((short) 2);
+    /** Each is an opened head, at a blob's offsets. It holds no secret, and counts only when staged. */
+    private final Object[] heads = new Object[PLACES];
+    private final KeyPair[] pairs = new KeyPair[PLACES];
     private final Cipher signer = Cipher.getInstance(Cipher.ALG_RSA_NOPAD, false);
     private final Cipher checker = Cipher.getInstance(Cipher.ALG_RSA_NOPAD, false);
 
@@ -47,13 +48,21 @@ final class KeySlot {
         this.sealer = sealer;
         frame = ram.frame;
         blob = ram.blob;
+        RSAPrivateCrtKey shared = newTransientKey();
+        for (byte i = 0; i < PLACES; i++) {
+            heads[i] = new byte[HEAD_END];
+            pairs[i] = new KeyPair(
+                    (RSAPublicKey) KeyBuilder.buildKey(
+                            KeyBuilder.TYPE_RSA_PUBLIC, KeyBuilder.LENGTH_RSA_2048, false),
+                    shared != null ? shared : newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE));
+        }
     }
 
     /**
      * The key goes to RAM only where that leaves room for slots. It would not end the wear of
      * loading keys, since Java Card 3.0.4 keeps the public half in persistent memory anyway.
      */
-    private static RSAPrivateCrtKey newPrivateKey() {
+    private static RSAPrivateCrtKey newTransientKey() {
         if (Ram.free() >= RAM_FOR_KEY_AND_SLOTS) {
             try {
                 return newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE_TRANSIENT_RESET);
@@ -61,7 +70,7 @@ final class KeySlot {
                 // Many cards have only the persistent kind.
             }
         }
-        return newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE);
+        return null;
     }
 
     private static RSAPrivateCrtKey newPrivateKey(byte type) {
@@ -69,15 +78,15 @@ final class KeySlot {
     }
 
     void drop() {
-        stage[0] = 0;
+        state[STAGE] = 0;
     }
 
     /** Makes a key for the head that is open in the blob buffer. */
     void generate() {
         drop();
-        open.setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
-        pair.genKeyPair();
-        Bytes.copy(blob, (short) 0, head, (short) 0, HEAD_END);
+        moveOn();
+        open().setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
+        pairs[state[PLACE]].genKeyPair();
         becomeWarm();
     }
 
@@ -92,13 +101,13 @@ final class KeySlot {
             return;
         }
         if (blob[Blob.TYPE] == ObjectType.RSA2048) {
-            Bytes.copy(blob, (short) 0, head, (short) 0, HEAD_END);
-            stage[0] = PRIMES;
+            moveOn();
+            state[STAGE] = PRIMES;
         }
     }
 
     void loadPart(short length) {
-        byte part = stage[0];
+        byte part = state[STAGE];
         drop();
         if (part < PRIMES || part > MODULUS || length != sealedSize(part)) {
             return;
@@ -108,34 +117,34 @@ final class KeySlot {
             return;
         }
         if (part == PRIMES) {
-            secret.setP(frame, FIRST, PRIME_SIZE);
-            secret.setQ(frame, SECOND, PRIME_SIZE);
+            secret().setP(frame, FIRST, PRIME_SIZE);
+            secret().setQ(frame, SECOND, PRIME_SIZE);
         } else if (part == EXPONENTS) {
-            secret.setDP1(frame, FIRST, PRIME_SIZE);
-            secret.setDQ1(frame, SECOND, PRIME_SIZE);
+            secret().setDP1(frame, FIRST, PRIME_SIZE);
+            secret().setDQ1(frame, SECOND, PRIME_SIZE);
         } else if (part == COEFFICIENT) {
-            secret.setPQ(frame, FIRST, PRIME_SIZE);
+            secret().setPQ(frame, FIRST, PRIME_SIZE);
         } else {
-            open.setModulus(frame, FIRST, MODULUS_SIZE);
-            open.setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
+            open().setModulus(frame, FIRST, MODULUS_SIZE);
+            open().setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
             becomeWarm();
             return;
         }
-        stage[0] = ++part;
+        state[STAGE] = ++part;
     }
 
     /** Seals one part of the warm key to {@code out}, and returns its length. */
     short writePart(byte part, byte[] out) {
         Require.that(part >= PRIMES && part <= MODULUS, Status.WRONG_PARAMETER);
-        Require.that(stage[0] == WARM, Status.KEY_COLD);
+        Require.that(state[STAGE] == WARM, Status.KEY_COLD);
         if (part == PRIMES) {
-            Bytes.padLeft(frame, FIRST, secret.getP(frame, FIRST), PRIME_SIZE);
-            Bytes.padLeft(frame, SECOND, secret.getQ(frame, SECOND), PRIME_SIZE);
+            Bytes.padLeft(frame, FIRST, secret().getP(frame, FIRST), PRIME_SIZE);
+            Bytes.padLeft(frame, SECOND, secret().getQ(frame, SECOND), PRIME_SIZE);
         } else if (part == EXPONENTS) {
-            Bytes.padLeft(frame, FIRST, secret.getDP1(frame, FIRST), PRIME_SIZE);
-            Bytes.padLeft(frame, SECOND, secret.getDQ1(frame, SECOND), PRIME_SIZE);
+            Bytes.padLeft(frame, FIRST, secret().getDP1(frame, FIRST), PRIME_SIZE);
+            Bytes.padLeft(frame, SECOND, secret().getDQ1(frame, SECOND), PRIME_SIZE);
         } else if (part == COEFFICIENT) {
-            Bytes.padLeft(frame, FIRST, secret.getPQ(frame, FIRST), PRIME_SIZE);
+            Bytes.padLeft(frame, FIRST, secret().getPQ(frame, FIRST), PRIME_SIZE);
         } else {
             writeModulus(frame, FIRST);
         }
@@ -147,14 +156,14 @@ final class KeySlot {
     /** Puts the warm key's head in the blob buffer, if it has the owner and id that are there. */
     short recallHead() {
         short length = Blob.HEADER - Blob.OBJECT;
-        Require.that(stage[0] == WARM && Bytes.equal(head, Blob.OBJECT, blob, Blob.OBJECT, length),
-                Status.KEY_COLD);
-        Bytes.copy(head, (short) 0, blob, (short) 0, HEAD_END);
+        Require.that(state[STAGE] == WARM
+                && Bytes.equal(head(), Blob.OBJECT, blob, Blob.OBJECT, length), Status.KEY_COLD);
+        Bytes.copy(head(), (short) 0, blob, (short) 0, HEAD_END);
         return Size.BLOCK;
     }
 
     void writeModulus(byte[] out, short at) {
-        Bytes.padLeft(out, at, open.getModulus(out, at), MODULUS_SIZE);
+        Bytes.padLeft(out, at, open().getModulus(out, at), MODULUS_SIZE);
     }
 
     /**
@@ -184,15 +193,33 @@ final class KeySlot {
 
     /** Raw RSA is the same in both modes, and only this one takes a full block everywhere. */
     private void becomeWarm() {
-        signer.init(secret, Cipher.MODE_DECRYPT);
-        checker.init(open, Cipher.MODE_DECRYPT);
-        stage[0] = WARM;
+        signer.init(secret(), Cipher.MODE_DECRYPT);
+        checker.init(open(), Cipher.MODE_DECRYPT);
+        state[STAGE] = WARM;
     }
 
     /** In place of a header, a part's MAC covers the head's body, and with it the instance. */
     private void addressPart() {
-        Bytes.copy(head, (short) 0, frame, (short) 0, Blob.HEADER);
-        Bytes.copy(head, Blob.BODY, frame, Blob.HEADER, Size.BLOCK);
+        Bytes.copy(head(), (short) 0, frame, (short) 0, Blob.HEADER);
+        Bytes.copy(head(), Blob.BODY, frame, Blob.HEADER, Size.BLOCK);
+    }
+
+    /** Takes the next place for the head that is open in the blob buffer. */
+    private void moveOn() {
+        state[PLACE] = (byte) ((byte) (state[PLACE] + 1) % PLACES);
+        Bytes.copy(blob, (short) 0, head(), (short) 0, HEAD_END);
+    }
+
+    private byte[] head() {
+        return (byte[]) heads[state[PLACE]];
+    }
+
+    private RSAPublicKey open() {
+        return (RSAPublicKey) pairs[state[PLACE]].getPublic();
+    }
+
+    private RSAPrivateCrtKey secret() {
+        return (RSAPrivateCrtKey) pairs[state[PLACE]].getPrivate();
     }
 
     private static short size(byte part) {

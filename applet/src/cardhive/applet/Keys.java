@@ -38,7 +38,9 @@ final class Keys {
         byte[] frame = ram.frame;
         Require.orRefuse(length == Creation.END - Frame.PAYLOAD
                 && frame[Creation.TYPE] == ObjectType.RSA2048
-                && frame[Creation.TERMS] == Usage.SIGN, Outcome.INVALID);
+                && frame[Creation.TERMS] == Usage.SIGN
+                && Bytes.isZero(frame, (short) (Creation.TERMS + 1), (short) (Blob.TERMS_SIZE - 1)),
+                Outcome.INVALID);
         creation.start(slot, (byte) 0);
         key.generate();
         key.writeModulus(frame, (short) (Requests.RESULT + Size.INSTANCE));

@@ -13,12 +13,10 @@ final class Lockout {
 
     private final byte[] frame;
     private final byte[] blob;
-    private final byte[] scratch;
 
     Lockout(Ram ram) {
         frame = ram.frame;
         blob = ram.blob;
-        scratch = ram.scratch;
     }
 
     boolean isLocked(short state) {
@@ -33,10 +31,10 @@ final class Lockout {
         if (!hasReached(state, Token.BACKOFF_AFTER)) {
             return 0;
         }
-        Bytes.copy(blob, (short) (state + Token.NOT_BEFORE), scratch, (short) 0, TIME_SIZE);
-        Bytes.subtract(scratch, (short) 0, frame, NOW, TIME_SIZE);
-        short wait = Util.getShort(scratch, (short) 1);
-        return scratch[0] == 0 && wait >= 0 && wait <= MAX_DELAY_SECONDS ? wait : 0;
+        Bytes.copy(blob, (short) (state + Token.NOT_BEFORE), frame, Frame.WORK, TIME_SIZE);
+        Bytes.subtract(frame, Frame.WORK, frame, NOW, TIME_SIZE);
+        short wait = Util.getShort(frame, (short) (Frame.WORK + 1));
+        return frame[Frame.WORK] == 0 && wait >= 0 && wait <= MAX_DELAY_SECONDS ? wait : 0;
     }
 
     void countFailure(short state) {

@@ -58,9 +58,11 @@ final class SelfTest {
         requireAnswer(ram.frame, (short) 0, index);
     }
 
+    /** Twice, since all sealing counts on an engine being ready again without an init. */
     void checkCcm(Slot lent) {
         ram.wipe();
         envelope.borrow(lent);
+        lent.ccm.seal((byte) 0, (short) 0);
         lent.ccm.seal((byte) 0, (short) 0);
         envelope.giveBack(lent);
         requireAnswer(ram.frame, Frame.PAYLOAD, (short) 3);

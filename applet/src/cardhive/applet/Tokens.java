@@ -10,6 +10,8 @@ import javacard.framework.Util;
 final class Tokens {
     /** The low bytes of the accepted counter, or the seconds to wait. */
     static final short VERDICT_SIZE = 3;
+    private static final short LOW_BYTES =
+            CodeSearch.CANDIDATE + Token.WIDE_COUNTER_SIZE - VERDICT_SIZE;
     private static final short RESYNC_STEPS = 1000;
     private static final short NARROW_COUNTER_SIZE = 4;
 
@@ -41,9 +43,11 @@ final class Tokens {
         if (failed && isBarred(slot, state)) {
             return;
         }
-        byte wrongPin = hasPin
-                ? Bytes.difference(frame, (short) (Frame.PAYLOAD + length), blob, Token.PIN, Token.PIN_SIZE)
-                : 0;
+        byte wrongPin = 0;
+        if (hasPin) {
+            short pin = (short) (Frame.PAYLOAD + length);
+            wrongPin = Bytes.difference(frame, pin, blob, Token.PIN, Token.PIN_SIZE);
+        }
         short drift = timed ? Util.getShort(blob, (short) (state + Token.DRIFT)) : 0;
         short window = blob[Token.WINDOW];
         // The expected step comes first, because it is nearly always the one.
@@ -127,8 +131,7 @@ final class Tokens {
         if (timed && Token.isDrift(found)) {
             Util.setShort(blob, (short) (state + Token.DRIFT), found);
         }
-        Util.arrayCopyNonAtomic(frame, (short) (CodeSearch.CANDIDATE + Token.WIDE_COUNTER_SIZE - VERDICT_SIZE),
-                frame, Requests.RESULT, VERDICT_SIZE);
+        Util.arrayCopyNonAtomic(frame, LOW_BYTES, frame, Requests.RESULT, VERDICT_SIZE);
         update(slot, state, Outcome.OK, VERDICT_SIZE);
     }
 
