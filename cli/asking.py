@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from cardhive.host.files import decode_text, read_text
+from cardhive.host.tokens import checked_token
 from cardhive.protocol.errors import InvalidInputError
 
 STDIN = Path("-")
@@ -36,6 +37,14 @@ def secret(source: Path, name: str, *, wrapped: bool = False, twice: bool = Fals
     if "\n" in text and not wrapped:
         raise InvalidInputError(f"{where} must hold only the {name}, on one line")
     return text
+
+
+def passphrase(source: Path | None, name: str, *, twice: bool = False) -> bytes | None:
+    return secret(source, name, twice=twice).encode() if source else None
+
+
+def operator_token(source: Path) -> str:
+    return checked_token(secret(source, "operator's token"), "--operator-token-file")
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -13,13 +13,14 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
+from cardhive.cli.dev_tenant import await_witness, fund, set_up_tenant
 from cardhive.cli.farm import WARNING, start_hive
 from cardhive.cli.gateway import start_gateway
 from cardhive.cli.options import Cards, Database, Profile, folder_option, option
 from cardhive.cli.serve import RunningController, database_path, start_controller
-from cardhive.client._setup import create_tenant
-from cardhive.client._tenant import DEFAULT_CONTEXT, TenantFolder
+from cardhive.client._tenant import DEFAULT_CONTEXT
 from cardhive.host.files import explaining_os_errors, write_private, write_public
+from cardhive.protocol.credits import MAX_GRANT
 from cardhive.provisioning.unattended import transcript_path
 from cardhive.simulator.farm import Farm
 
@@ -45,6 +46,10 @@ def dev(
         int, option("The controller's port. The gateway has the next. 0 is any two.", metavar="N")
     ] = 8443,
     profile: Profile = "instant",
+    credits: Annotated[
+        int | None,
+        option("Meter the tenant, and grant it this many once.", metavar="N", min=0, max=MAX_GRANT),
+    ] = None,
     database: Database = None,
 ) -> None:
     """Run a virtual hive, a controller and one tenant's gateway, all on loopback."""
@@ -62,11 +67,13 @@ def dev(
         controller = await start_controller(
             stack, data / "controller", store, hive, farm.endpoint_file, controller_port
         )
-        await _set_up_tenant(tenant, controller)
+        await set_up_tenant(tenant, controller, metered=credits is not None)
+        await await_witness(tenant)
+        balance = await fund(tenant, credits)
         gateway = await start_gateway(stack, tenant, DEFAULT_CONTEXT, gateway_port)
         # Each party has a CA of its own, and one file lets a caller trust both.
-        write_public(data / "ca.pem", (_ca_of(gateway) + _ca_of(controller)).encode())
-        _write_env(data, gateway)
+        write_public(data / "ca.pem", (gateway.ca_pem() + controller.ca_pem()).encode())
+        _write_env(data, controller, gateway)
         facts = {
             "format": "cardhive-dev-1",
             "controller": controller.url,
@@ -79,37 +86,10 @@ def dev(
             "transcript": str(transcript_path(farm.directory)),
         }
         stack.enter_context(_published(summary, facts))
-        _welcome(data, controller, gateway)
+        _welcome(data, controller, gateway, balance)
         await farm.wait()
 
     service.run(life)
-
-
-async def _set_up_tenant(directory: Path, running: RunningController) -> None:
-    fingerprint = running.controller.transcript.manifest.fingerprint
-    folder = TenantFolder(directory)
-    if not folder.tenant_path.exists():
-        await create_tenant(
-            directory,
-            name="dev",
-            controller=running.url,
-            controller_ca=_ca_of(running),
-            fingerprint=fingerprint,
-            operator_token=running.token,
-            keys=directory / "keys",
-        )
-        return
-    tenant = folder.read_tenant()
-    running.controller.transcript.manifest.require_fingerprint(tenant.fingerprint)
-    # This start may have another port, CA or database than the last.
-    moved = {"controllers": [running.url], "controller_ca": _ca_of(running)}
-    folder.write_tenant(tenant.model_copy(update=moved))
-    await running.controller.tenants.enrol(tenant.name, tenant.record)
-
-
-def _ca_of(server: service.Running) -> str:
-    assert server.ca
-    return server.ca.read_text()
 
 
 @contextmanager
@@ -126,12 +106,15 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _write_env(data: Path, gateway: service.Running) -> None:
+def _write_env(data: Path, controller: service.Running, gateway: service.Running) -> None:
     """Lets a shell reach this hive, with no token in its history or in curl's arguments."""
     write_private(data / "headers", f"Authorization: Bearer {gateway.token}\n".encode())
     lines = [
         "# Written by `cardhive dev`, for a POSIX shell to source.",
         f"export CARDHIVE_TENANT={shlex.quote(str(data / 'tenant'))}",
+        f"export CARDHIVE_CONTROLLER={controller.url}",
+        f"export CARDHIVE_CA={shlex.quote(str(controller.ca))}",
+        f"export CARDHIVE_OPERATOR_TOKEN_FILE={shlex.quote(str(controller.token_file))}",
         f'export PATH="$PATH":{shlex.quote(str(Path(sys.argv[0]).absolute().parent))}',
         f"GATEWAY={gateway.url}",
         f"CA={shlex.quote(str(data / 'ca.pem'))}",
@@ -140,13 +123,16 @@ def _write_env(data: Path, gateway: service.Running) -> None:
     write_private(data / "env", os.fsencode("\n".join([*lines, ""])))
 
 
-def _welcome(data: Path, controller: RunningController, gateway: service.Running) -> None:
+def _welcome(
+    data: Path, controller: RunningController, gateway: service.Running, credits: int | None
+) -> None:
     output.warn(WARNING)
     output.fields(
         {
             "Gateway": gateway.url,
             "Controller": controller.url,
             "Cards": controller.cards,
+            "Credits": credits,
             "Fingerprint": controller.controller.transcript.manifest.fingerprint.hex(),
             "Bearer tokens": data / "dev.json",
         }

@@ -7,9 +7,20 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
-from cardhive.cli.options import Context, Host, Names, Port, Tenant, TlsCert, TlsKey, folder_option
+from cardhive.cli.options import (
+    Context,
+    Host,
+    Names,
+    Port,
+    Tenant,
+    TlsCert,
+    TlsKey,
+    folder_option,
+    option,
+)
 from cardhive.client import Client
 from cardhive.client._gateway.app import gateway_app
+from cardhive.client._gateway.sweeper import SWEEP_SECONDS, sweeping
 from cardhive.host import server
 from cardhive.host.files import private_directory
 from cardhive.host.tokens import token_at
@@ -30,12 +41,21 @@ def gateway(
     names: Names = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
+    sweep_every: Annotated[
+        int,
+        option(
+            "How often to delete what has expired. 0 is never.",
+            metavar="SECONDS",
+            min=0,
+            max=86_400,
+        ),
+    ] = SWEEP_SECONDS,
 ) -> None:
     """Serve a tenant's tokens and keys as HTTPS and JSON, to holders of a bearer token."""
     listener = service.Listener.open(host, port, names, tls_cert, tls_key)
 
     async def life(stack: AsyncExitStack) -> None:
-        running = await start_gateway(stack, tenant, context, listener, data)
+        running = await start_gateway(stack, tenant, context, listener, data, sweep_every)
         output.fields(
             {"Gateway": running.url, "CA": running.ca, "Bearer token": running.token_file}
         )
@@ -51,6 +71,7 @@ async def start_gateway(
     context: str,
     listener: service.Listener,
     directory: Path | None = None,
+    sweep_seconds: int = SWEEP_SECONDS,
 ) -> service.Running:
     client = await stack.enter_async_context(Client(tenant, context=context))
     # A token for each context, so that a gateway's callers cannot use another's rights.
@@ -60,4 +81,6 @@ async def start_gateway(
     await stack.enter_async_context(
         server.serve(gateway_app(client, token), listener.sock, certificate)
     )
+    if sweep_seconds:
+        await stack.enter_async_context(sweeping(client, sweep_seconds))
     return service.Running(listener.url, certificate.ca, token_file, token)

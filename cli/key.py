@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import asking, output
-from cardhive.cli.options import After, Context, Id, Json, Limit, Tenant, Yes, file_option, option
+from cardhive.cli.options import (
+    After,
+    Context,
+    ExpiresAt,
+    Id,
+    Json,
+    Limit,
+    Tenant,
+    Yes,
+    file_option,
+    option,
+)
 from cardhive.client import BlockingClient, InvalidInputError, Key
 from cardhive.client._gateway.replies import KeyList, Signature
 from cardhive.client._types import KeyType, KeyUsage, SignatureHash, SignatureScheme
@@ -25,12 +36,18 @@ def create(
     tenant: Tenant,
     type: Annotated[KeyType, option("The kind of key.")] = "rsa2048",
     usage: Annotated[KeyUsage, option("The one thing that it may do.")] = "sign",
+    own_budget: Annotated[
+        bool, option("Each signature costs a credit granted to this key alone.", "--own-budget")
+    ] = False,
+    expires_at: ExpiresAt = None,
     context: Context = "default",
     json: Json = False,
 ) -> None:
     """Have a card make a key, and show its public half."""
     with BlockingClient(tenant, context=context) as client:
-        key = client.generate_key(id, type, usage=usage)
+        key = client.generate_key(
+            id, type, usage=usage, own_budget=own_budget, expires_at=expires_at
+        )
     _show(key, json)
 
 

@@ -9,14 +9,23 @@ import typer
 
 from cardhive.cli import output, settings
 from cardhive.host.bugs import describe_bug
-from cardhive.protocol.errors import CardhiveError, OverloadedError, UnavailableError
+from cardhive.protocol.errors import (
+    CardhiveError,
+    OutOfCreditsError,
+    OverloadedError,
+    UnavailableError,
+)
 
 # Each is a module of this package with a Typer named `app`. Only the one in use is imported.
 COMMANDS = {
     "dev": "Run a virtual hive, a controller and a gateway, to try things out.",
     "token": "Enrol and verify one-time password tokens.",
     "key": "Make keys and sign with them.",
-    "tenant": "Set up a tenant.",
+    "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",
+    "context": "Give each of a tenant's servers only the rights that it needs.",
+    "credits": "Show and grant the credits that bound a tenant's use.",
+    "audit": "Export and check the cards' signed record of a tenant's use.",
+    "witness": "Rebuild a tenant's memory of its tokens and keys.",
     "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
     "serve": "Run the controller.",
     "farm": "Run virtual cards for a controller.",
@@ -33,12 +42,21 @@ def main() -> None:
         sys.exit(output.Status.INTERRUPTED)
     except CardhiveError as error:
         output.complain(str(error))
-        passing = isinstance(error, UnavailableError | OverloadedError)
-        sys.exit(output.Status.UNAVAILABLE if passing else output.Status.ERROR)
+        for advice in getattr(error, "__notes__", ()):
+            output.warn(advice)
+        sys.exit(_status_of(error))
     except Exception as error:
         # Python's own status for this is 1, which a script would take for a refusal.
         print(f"cardhive has a bug: {describe_bug(error)}", file=sys.stderr)
         sys.exit(output.Status.BUG)
+
+
+def _status_of(error: CardhiveError) -> output.Status:
+    if isinstance(error, UnavailableError | OverloadedError):
+        return output.Status.UNAVAILABLE
+    if isinstance(error, OutOfCreditsError):
+        return output.Status.OUT_OF_CREDITS
+    return output.Status.ERROR
 
 
 def build_app(*wanted: str) -> typer.Typer:

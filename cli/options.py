@@ -3,6 +3,7 @@
 In a settings file, an option with the metavar FILE or DIR is relative to that file.
 """
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,15 +24,56 @@ def folder_option(help: str, **details: Any) -> Any:
     return option(help, metavar="DIR", readable=False, **details)
 
 
+def time_option(help: str) -> Any:
+    return option(f"{help} A Unix time, or as 2030-01-31T12:00.", metavar="TIME", parser=_unix_time)
+
+
+def _unix_time(text: str) -> int:
+    """A date without an offset is in UTC."""
+    if text.isascii() and text.isdigit():
+        return int(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("give a Unix time, or a date as 2030-01-31T12:00") from None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+
+
 Tenant = Annotated[Path, folder_option("The tenant's folder.", envvar="CARDHIVE_TENANT")]
+OptionalTenant = Annotated[
+    Path | None, folder_option("The tenant's folder, if it is at hand.", envvar="CARDHIVE_TENANT")
+]
 Context = Annotated[
     str, option("Which of the tenant's contexts to use.", envvar="CARDHIVE_CONTEXT", metavar="NAME")
 ]
 Json = Annotated[bool, option("Print JSON.", "--json")]
 Yes = Annotated[bool, option("Do not ask, even on a terminal.", "--yes")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="Any text of 1 to 255 characters.")]
+TenantName = Annotated[str, typer.Argument(metavar="NAME", help="What the operator and apps show.")]
 After = Annotated[str | None, option("Start after this id.", metavar="ID")]
 Limit = Annotated[int, option("The most to list, up to 1,000.", metavar="N")]
+ExpiresAt = Annotated[int | None, time_option("From then on it is refused, and is deleted.")]
+
+AdminKey = Annotated[
+    Path | None,
+    file_option("The admin key, if not TENANT/keys/admin-key.json.", envvar="CARDHIVE_ADMIN_KEY"),
+]
+Passphrase = Annotated[
+    Path | None, file_option("The key's passphrase, if it has one. - is stdin, or a prompt.")
+]
+Controller = Annotated[
+    str, option("As https://HOST:PORT.", metavar="URL", envvar="CARDHIVE_CONTROLLER")
+]
+Ca = Annotated[
+    Path | None, file_option("The controller's CA, if not a public one.", envvar="CARDHIVE_CA")
+]
+OperatorToken = Annotated[
+    Path,
+    file_option(
+        "The operator's bearer token. - is stdin, or a prompt.",
+        envvar="CARDHIVE_OPERATOR_TOKEN_FILE",
+    ),
+]
 
 Host = Annotated[str, option("The address to listen on. 0.0.0.0 is all.", metavar="ADDRESS")]
 Port = Annotated[int, option("The port to listen on. 0 is any free one.", metavar="N")]

@@ -8,6 +8,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any
 
@@ -20,6 +21,8 @@ class Status(IntEnum):
     REFUSED = 1
     ERROR = 2
     UNAVAILABLE = 3
+    OUT_OF_CREDITS = 4
+    UNCONFIRMED = 5
     BUG = 70
     INTERRUPTED = 130
     BROKEN_PIPE = 141
@@ -68,10 +71,20 @@ def page(columns: Sequence[str], items: Sequence[object], following: str | None)
         warn(f"There are more. Go on with --after {shlex.quote(following)}")
 
 
-def as_json(reply: Any) -> None:
-    """A dataclass or a mapping, in the gateway's form: bytes in base64, and no empty fields."""
-    text = json.dumps(_document(reply), default=lambda data: base64.b64encode(data).decode())
-    _out.print(Text(text))
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def date(unix_time: int) -> str:
+    return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def as_json(reply: Any, *, nulls: bool = False) -> None:
+    """A dataclass or a mapping, in the gateway's form: bytes in base64, and no empty fields.
+
+    A mapping keeps its `nulls` where they mean something.
+    """
+    _out.print(Text(json.dumps(reply if nulls else _document(reply), default=_plain)))
 
 
 def report(reply: Any, sentence: str, *, json: bool) -> None:
@@ -79,6 +92,10 @@ def report(reply: Any, sentence: str, *, json: bool) -> None:
         as_json(reply)
     else:
         say(sentence)
+
+
+def _plain(value: Any) -> object:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else _document(value)
 
 
 def _document(reply: Any) -> dict[str, Any]:

@@ -78,6 +78,10 @@ class Running:
     token_file: Path
     token: str = field(repr=False)
 
+    def ca_pem(self) -> str:
+        assert self.ca
+        return self.ca.read_text()
+
 
 async def _until_stopped(life: Callable[[AsyncExitStack], Awaitable[None]]) -> None:
     task = asyncio.current_task()

@@ -6,43 +6,56 @@ from typing import Annotated
 
 import typer
 
-from cardhive.cli import asking, output
+from cardhive.cli import asking, operator, output, recovery, rotation
 from cardhive.cli.ceremony import parse_fingerprint
-from cardhive.cli.options import Json, Tenant, file_option, folder_option, option
+from cardhive.cli.options import (
+    Ca,
+    Context,
+    Controller,
+    Json,
+    OperatorToken,
+    Tenant,
+    TenantName,
+    file_option,
+    folder_option,
+    option,
+)
+from cardhive.client import BlockingClient
 from cardhive.client._setup import create_tenant
 from cardhive.client._tenant import TenantFolder
 from cardhive.host.tls import read_certificates
-from cardhive.host.tokens import checked_token
 from cardhive.protocol.tenancy import TenantRecord
 
 app = typer.Typer(name="tenant")
+app.add_typer(rotation.commands)
+app.add_typer(recovery.commands)
+app.add_typer(operator.tenant_commands)
 
 
 @app.command()
 def create(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What the operator and apps show.")],
+    name: TenantName,
     tenant: Tenant,
     keys: Annotated[Path, folder_option("Where to put the admin and recovery keys.")],
-    controller: Annotated[str, option("As https://HOST:PORT.", metavar="URL")],
+    controller: Controller,
     fingerprint: Annotated[
         str, option("The hive's fingerprint, as its custodians gave it to you.", metavar="HEX")
     ],
-    ca: Annotated[Path | None, file_option("The controller's CA, if not a public one.")] = None,
-    operator_token_file: Annotated[
-        Path, file_option("The operator's bearer token. - is stdin, or a prompt.")
-    ] = asking.STDIN,
+    ca: Ca = None,
+    operator_token_file: OperatorToken = asking.STDIN,
     passphrase_file: Annotated[
         Path | None, file_option("Encrypts the two keys. - is stdin, or a prompt.")
     ] = None,
+    metered: Annotated[
+        bool, option("Each use costs a credit, which the admin grants. For good.", "--metered")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make a tenant and its folder, with one context that has every right."""
     pinned = parse_fingerprint(fingerprint)
     controller_ca = read_certificates(ca) if ca else None
-    token = asking.secret(operator_token_file, "operator's token")
-    passphrase = None
-    if passphrase_file:
-        passphrase = asking.secret(passphrase_file, "passphrase", twice=True).encode()
+    token = asking.operator_token(operator_token_file)
+    passphrase = asking.passphrase(passphrase_file, "passphrase", twice=True)
     asyncio.run(
         create_tenant(
             tenant,
@@ -50,13 +63,16 @@ def create(
             controller=controller,
             controller_ca=controller_ca,
             fingerprint=pinned,
-            operator_token=checked_token(token, "--operator-token-file"),
+            operator_token=token,
             keys=keys,
             passphrase=passphrase,
+            metered=metered,
         )
     )
     show(tenant, json)
     output.warn(f"Move the two keys in {keys} offline, and keep them apart. No server needs them.")
+    if metered:
+        output.warn("The tenant has no credits yet: `cardhive credits grant` adds some.")
 
 
 @app.command()
@@ -75,3 +91,12 @@ def show(tenant: Tenant, json: Json = False) -> None:
         output.as_json(facts)
     else:
         output.fields(facts)
+
+
+@app.command()
+def sweep(tenant: Tenant, context: Context = "default", json: Json = False) -> None:
+    """Delete the tokens and keys that have expired. A gateway that may delete does this itself."""
+    with BlockingClient(tenant, context=context) as client:
+        deleted = client.remove_expired()
+    sentence = f"Deleted {output.counted(deleted, 'expired object')}."
+    output.report({"deleted": deleted}, sentence, json=json)

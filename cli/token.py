@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import asking, output
-from cardhive.cli.options import After, Context, Id, Json, Limit, Tenant, Yes, file_option, option
+from cardhive.cli.options import (
+    After,
+    Context,
+    ExpiresAt,
+    Id,
+    Json,
+    Limit,
+    Tenant,
+    Yes,
+    file_option,
+    option,
+)
 from cardhive.client import BlockingClient, InvalidInputError, Verdict
 from cardhive.client._gateway.replies import EnrolledToken, TokenList
 from cardhive.client._input import secret_from_hex
@@ -20,6 +31,7 @@ _REFUSALS = {
     "replayed": "the code has been used",
     "backoff": "too many failures",
     "locked": "the token is locked, until `cardhive token unlock`",
+    "expired": "the token has expired",
 }
 
 _Code = Annotated[str, typer.Argument(metavar="CODE", help="A code. - is stdin, or a prompt.")]
@@ -56,6 +68,7 @@ def enrol(
     issuer: Annotated[
         str | None, option("What apps show, if not the tenant's name.", metavar="TEXT")
     ] = None,
+    expires_at: ExpiresAt = None,
     context: Context = "default",
     json: Json = False,
 ) -> None:
@@ -77,6 +90,7 @@ def enrol(
             user=user,
             pin=pin,
             issuer=issuer,
+            expires_at=expires_at,
         )
     output.report(EnrolledToken.of(enrolment), f"Enrolled {id}.", json=json)
     if enrolment.otpauth and not json:

@@ -37,6 +37,18 @@ class _KeyFile(Document):
     private_key_pem: str = Field(repr=False)
 
 
+def _read(path: Path) -> _KeyFile:
+    return parse(_KeyFile, read_file(path, limit=_MAX_FILE_BYTES), str(path))
+
+
+def has_passphrase(path: Path) -> bool:
+    return "BEGIN ENCRYPTED" in _read(path).private_key_pem
+
+
+def key_path(folder: Path, role: Role) -> Path:
+    return folder / f"{role}-key.json"
+
+
 @dataclass(frozen=True)
 class Authority:
     role: Role
@@ -60,7 +72,7 @@ class Authority:
 
     @classmethod
     def read(cls, path: Path, role: Role, passphrase: bytes | None = None) -> Self:
-        file = parse(_KeyFile, read_file(path, limit=_MAX_FILE_BYTES), str(path))
+        file = _read(path)
         if file.role != role:
             raise InvalidInputError(
                 f"{path} holds the {file.role} key, and this needs the {role} key"

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from cardhive.client import _input
-from cardhive.client._authority import Authority
+from cardhive.client._authority import Authority, key_path
 from cardhive.client._contexts import issue_context
 from cardhive.client._remote import Remote
 from cardhive.client._session import Session
@@ -68,6 +68,16 @@ async def attach_tenant(
     await asyncio.to_thread(_settle, folder, name, remote.url, controller_ca, transcript, admin)
 
 
+async def move_tenant(folder: TenantFolder, controller: str, controller_ca: str | None) -> None:
+    """Point the folder at another controller, if that one shows the same hive."""
+    tenant = await asyncio.to_thread(folder.read_tenant)
+    async with aclosing(await Remote.open(controller, controller_ca)) as remote:
+        transcript = await fetch_transcript(remote, tenant.fingerprint)
+    await asyncio.to_thread(folder.keep_longer, transcript)
+    moved = tenant.model_copy(update={"controllers": [remote.url], "controller_ca": controller_ca})
+    await asyncio.to_thread(folder.write_tenant, moved)
+
+
 async def enrol(remote: Remote, name: str, record: bytes, operator_token: str) -> None:
     enrolment = NewTenant(name=name, record=record)
     await remote.call("POST", "/v1/tenants", TenantInfo, enrolment, token=operator_token)
@@ -105,7 +115,7 @@ def _settle(
 def _admin_of_new_tenant(
     keys: Path, manifest: Manifest, passphrase: bytes | None, metered: bool
 ) -> Authority:
-    admin_path, recovery_path = keys / "admin-key.json", keys / "recovery-key.json"
+    admin_path, recovery_path = key_path(keys, "admin"), key_path(keys, "recovery")
     if admin_path.exists():
         admin = Authority.read(admin_path, "admin", passphrase)
         manifest.require_fingerprint(admin.fingerprint)

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from cardhive.client import Client
-from cardhive.client._gateway import keys, tokens
+from cardhive.client._gateway import credits, keys, tokens
 from cardhive.client._gateway.paths import RawPaths
 from cardhive.host.tokens import accepting
 from cardhive.host.web import new_app, require_token
@@ -22,6 +22,7 @@ def gateway_app(client: Client, token: str) -> FastAPI:
     require_token(app, "/healthz", None)
     app.include_router(tokens.routes(client))
     app.include_router(keys.routes(client))
+    app.include_router(credits.routes(client))
 
     @app.get("/healthz", operation_id="health")
     async def health() -> Health:

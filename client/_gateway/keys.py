@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from cardhive.client import Client, Key
 from cardhive.client._gateway.paths import After, Id, Limit
 from cardhive.client._gateway.replies import KeyList, Signature
-from cardhive.client._gateway.routing import NOT_FOUND, TAKEN, Router
+from cardhive.client._gateway.routing import METERED_USE, NOT_FOUND, TAKEN, Router
 from cardhive.client._types import KeyType, KeyUsage, SignatureHash, SignatureScheme
 from cardhive.host.web import StrictModel
 from cardhive.protocol.documents import Base64
@@ -17,6 +17,10 @@ class NewKey(StrictModel):
     id: str = Field(description="Any text of 1 to 255 characters.", examples=["release"])
     type: KeyType
     usage: KeyUsage
+    own_budget: bool = Field(
+        False, description="Each use costs a credit granted to this key alone."
+    )
+    expires_at: int | None = Field(None, description="From this Unix time on, it signs nothing.")
 
     @model_validator(mode="before")
     @classmethod
@@ -36,7 +40,7 @@ class Signing(StrictModel):
 def routes(client: Client) -> Router:
     router = Router("keys")
 
-    @router.post("/{id}/sign", responses=NOT_FOUND)
+    @router.post("/{id}/sign", responses=METERED_USE)
     async def sign(id: Id, signing: Signing) -> Signature:
         """Have a card pad and sign a digest."""
         return Signature(
@@ -46,7 +50,7 @@ def routes(client: Client) -> Router:
     @router.post("", status_code=201, responses=TAKEN)
     async def generate_key(key: NewKey) -> Key:
         """Have a card make a key. Its private half never exists outside cards."""
-        return await client.generate_key(key.id, key.type, usage=key.usage)
+        return await client.generate_key(**key.model_dump())
 
     @router.get("")
     async def list_keys(after: After = None, limit: Limit = 100) -> KeyList:

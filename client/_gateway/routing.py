@@ -17,5 +17,11 @@ class Router(APIRouter):
         super().add_api_route(path, endpoint, **options)
 
 
-NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "No object has this id."}}
-TAKEN: dict[int | str, dict[str, Any]] = {409: {"description": "The id is taken."}}
+_Responses = dict[int | str, dict[str, Any]]
+
+NOT_FOUND: _Responses = {404: {"description": "No object has this id."}}
+TAKEN: _Responses = {409: {"description": "The id is taken."}}
+METERED_USE: _Responses = {
+    402: {"description": "No credit is left. Nothing was tried."},
+    **NOT_FOUND,
+}

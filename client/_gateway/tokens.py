@@ -8,7 +8,7 @@ from pydantic import Field
 from cardhive.client import Client, InvalidInputError, Token, Verdict
 from cardhive.client._gateway.paths import After, Id, Limit
 from cardhive.client._gateway.replies import EnrolledToken, TokenList
-from cardhive.client._gateway.routing import NOT_FOUND, TAKEN, Router
+from cardhive.client._gateway.routing import METERED_USE, NOT_FOUND, TAKEN, Router
 from cardhive.client._input import secret_from_hex
 from cardhive.client._otpauth import qr_code
 from cardhive.client._types import TokenHash, TokenType
@@ -40,6 +40,7 @@ class NewToken(StrictModel):
         None, description="Failures in a row that lock the token (20). 0 is never."
     )
     issuer: str | None = Field(None, description="Shown by apps. The tenant's name by default.")
+    expires_at: int | None = Field(None, description="From this Unix time on, codes are refused.")
     qr: bool = Field(False, description="Also return `otpauth` as a QR code, in `qr_png`.")
 
     def imported_secret(self) -> bytes | str | None:
@@ -62,7 +63,7 @@ class Resync(StrictModel):
 def routes(client: Client) -> Router:
     router = Router("tokens")
 
-    @router.post("/{id}/verify", responses=NOT_FOUND)
+    @router.post("/{id}/verify", responses=METERED_USE)
     async def verify(id: Id, guess: Guess) -> Verdict:
         """A code is accepted once, and closes the earlier ones. A wrong code gets 200 too."""
         return await client.verify(id, guess.code, pin=guess.pin)
@@ -79,7 +80,7 @@ def routes(client: Client) -> Router:
             return EnrolledToken.of(enrolment, await asyncio.to_thread(_qr_png, enrolment.otpauth))
         return EnrolledToken.of(enrolment)
 
-    @router.post("/{id}/resync", responses=NOT_FOUND)
+    @router.post("/{id}/resync", responses=METERED_USE)
     async def resync(id: Id, resync: Resync) -> Verdict:
         """Find a token that has drifted, within 1,000 steps."""
         return await client.resync(id, resync.codes)

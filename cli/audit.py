@@ -1,0 +1,117 @@
+"""`cardhive audit …`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cardhive.cli import operator, output
+from cardhive.cli.audit_report import describe
+from cardhive.cli.ceremony import parse_fingerprint, read_transcript
+from cardhive.cli.options import Context, Json, OptionalTenant, Tenant, file_option, option
+from cardhive.client._audit import MAX_LISTED, Report, name_objects, verify_trails
+from cardhive.client._connection import open_session
+from cardhive.client._tenant import TenantFolder
+from cardhive.client._trail import export_trail
+from cardhive.protocol.errors import CardhiveError, IntegrityError, InvalidInputError
+from cardhive.protocol.tenancy import TenantRecord
+from cardhive.protocol.trail import Header
+
+app = typer.Typer(name="audit")
+app.add_typer(operator.audit_commands)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The trail to write.")],
+    tenant: Tenant,
+    after: Annotated[Path | None, file_option("Only what came after this earlier trail.")] = None,
+    challenge: Annotated[
+        str | None, option("An auditor's words, which every card signs for.", metavar="TEXT")
+    ] = None,
+    context: Context = "default",
+    json: Json = False,
+) -> None:
+    """Have every card sign for its work up to now, and write the tenant's trail as JSON Lines."""
+    folder = TenantFolder(tenant)
+
+    async def download() -> Header:
+        async with open_session(folder, context) as session:
+            return await export_trail(session, folder, file, after=after, nonce=challenge)
+
+    header = asyncio.run(download())
+    facts = {"file": str(file), "exported_at": header.exported_at, "challenge": header.nonce}
+    output.report(facts, f"Wrote {file}. Check it with `cardhive audit verify`.", json=json)
+
+
+@app.command()
+def verify(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Trails, oldest first.")],
+    tenant: OptionalTenant = None,
+    fingerprint: Annotated[
+        str | None, option("The hive's fingerprint, if there is no folder.", metavar="HEX")
+    ] = None,
+    transcript: Annotated[
+        Path | None, file_option("The custodians' transcript. Each of its cards must answer.")
+    ] = None,
+    challenge: Annotated[
+        str | None, option("The words that the last export must answer.", metavar="TEXT")
+    ] = None,
+    limit: Annotated[
+        int,
+        option("The most objects, contexts and forks to list.", metavar="N", min=0, max=MAX_LISTED),
+    ] = 20,
+    json: Json = False,
+) -> None:
+    """Check trails offline, and report what they prove. Exits with 1 unless they are sound."""
+    pinned, folder = _anchor(fingerprint, tenant)
+    owner = TenantRecord.decode(folder.read_tenant().record).id if folder else None
+    cards = folder.read_transcript() if folder else None
+    if transcript:
+        given = read_transcript(transcript)
+        cards = cards if cards and cards.extends(given) else given
+    try:
+        report = verify_trails(files, pinned, tenant=owner, transcript=cards, listed=limit)
+        if challenge not in (None, report.challenge):
+            raise IntegrityError("the last trail answers another challenge, so it may be old")
+    except (IntegrityError, InvalidInputError) as error:
+        if isinstance(error.__cause__, OSError):  # An unreadable file is no verdict on a trail.
+            raise
+        _reject(str(error), json)
+        raise typer.Exit(output.Status.REFUSED) from None
+    if folder and folder.witness_path.exists():
+        _name_objects(report, folder)
+    if json:
+        lead = {"sound": report.sound, "uses": report.uses, "unseen_at_most": report.unseen_at_most}
+        output.as_json(lead | vars(report), nulls=True)
+    else:
+        describe(report)
+    if not report.sound:
+        raise typer.Exit(output.Status.REFUSED)
+
+
+def _anchor(fingerprint: str | None, tenant: Path | None) -> tuple[bytes, TenantFolder | None]:
+    """The fingerprint to trust, and the tenant's folder if it is of that hive."""
+    folder = TenantFolder(tenant) if tenant else None
+    if fingerprint is not None:
+        pinned = parse_fingerprint(fingerprint)
+        return pinned, folder if folder and folder.read_tenant().fingerprint == pinned else None
+    if folder is None:
+        raise InvalidInputError("a trail cannot vouch for itself: give --fingerprint or --tenant")
+    return folder.read_tenant().fingerprint, folder
+
+
+def _reject(cause: str, json: bool) -> None:
+    if json:
+        verdict = {"sound": False, "uses": {}, "unseen_at_most": None, "problems": [cause]}
+        output.as_json(verdict, nulls=True)
+    else:
+        output.say(f"NOT SOUND: {cause}.", "bold red")
+
+
+def _name_objects(report: Report, folder: TenantFolder) -> None:
+    try:
+        asyncio.run(name_objects(report, folder))
+    except CardhiveError as error:
+        output.warn(f"Objects are shown without their ids: {error}")
