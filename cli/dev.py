@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
-from cardhive.cli.dev_tenant import await_witness, fund, set_up_tenant
+from cardhive.cli.dev_tenant import await_repairs, fund, set_up_tenant
 from cardhive.cli.farm import WARNING, start_hive
 from cardhive.cli.gateway import start_gateway
 from cardhive.cli.options import Cards, Database, Profile, folder_option, option
@@ -68,7 +68,7 @@ def dev(
             stack, data / "controller", store, hive, farm.endpoint_file, controller_port
         )
         await set_up_tenant(tenant, controller, metered=credits is not None)
-        await await_witness(tenant)
+        await await_repairs(tenant)
         balance = await fund(tenant, credits)
         gateway = await start_gateway(stack, tenant, DEFAULT_CONTEXT, gateway_port)
         # Each party has a CA of its own, and one file lets a caller trust both.

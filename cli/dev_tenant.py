@@ -41,14 +41,18 @@ async def set_up_tenant(directory: Path, running: RunningController, *, metered:
     await running.controller.tenants.enrol(tenant.name, tenant.record)
 
 
-async def await_witness(directory: Path) -> None:
-    """A rebuild needs the controller, so giving up here would leave no way to run one."""
-    witness = TenantFolder(directory).witness_path
-    if not witness.exists():
-        output.warn(f"{witness} is missing, so the gateway waits. In another terminal, run:")
-        output.warn(f"  cardhive witness rebuild --tenant {shlex.quote(str(directory))}")
-    while not witness.exists():  # noqa: ASYNC110
-        await asyncio.sleep(_POLL_SECONDS)
+async def await_repairs(directory: Path) -> None:
+    """Repairs need the controller, so giving up here would leave no way to make them."""
+    folder = TenantFolder(directory)
+    for path, command in [
+        (folder.context_path(DEFAULT_CONTEXT), f"context create {DEFAULT_CONTEXT} --rights all"),
+        (folder.witness_path, "witness rebuild"),
+    ]:
+        if not path.exists():
+            output.warn(f"{path} is missing, so the gateway waits. In another terminal, run:")
+            output.warn(f"  cardhive {command} --tenant {shlex.quote(str(directory))}")
+        while not path.exists():  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 async def fund(directory: Path, credits: int | None) -> int | None:

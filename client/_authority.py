@@ -121,7 +121,7 @@ class Authority:
         if epoch_of(generation) != self.epoch:
             raise InvalidInputError(
                 f"this admin key signs for epoch {self.epoch}, and generation {generation} is in "
-                f"epoch {epoch_of(generation)}: use that epoch's key, or the recovery key"
+                f"epoch {epoch_of(generation)}: use the admin key that `tenant recover` last made"
             )
         succession = None
         if self.succession:

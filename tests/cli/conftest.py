@@ -1,11 +1,16 @@
 import io
+import json
 import os
 import sys
 
 import pytest
 
 from cardhive.cli.main import main
+from cardhive.controller.links.farm import farm_links
+from cardhive.provisioning.unattended import provision
+from cardhive.simulator.farm import Farm
 from tests.cli.processes import Dev
+from tests.cli.site import Site
 
 
 @pytest.fixture(scope="package")
@@ -15,6 +20,17 @@ def dev(tmp_path_factory):
     folder.mkdir()
     with Dev(folder) as dev:
         yield dev
+
+
+@pytest.fixture(scope="package")
+async def site(tmp_path_factory):
+    """Shared, so each test begins with `start_afresh`."""
+    folder = tmp_path_factory.mktemp("site")
+    async with Farm(folder / "farm", 3) as farm:
+        hive = await provision(farm.directory, farm_links(farm.endpoint_file), farm.applet_hash)
+        site = Site(folder, farm, hive.manifest.fingerprint)
+        with site.controller:
+            yield site
 
 
 @pytest.fixture
@@ -33,6 +49,24 @@ def cardhive(dev, monkeypatch, capsys, tmp_path):
             main()
         printed = capsys.readouterr()
         assert ended.value.code == status, printed
+        call.stderr = printed.err
         return printed.err if status > 1 else printed.out
 
+    call.json = lambda *arguments, **options: json.loads(call(*arguments, "--json", **options))
     return call
+
+
+@pytest.fixture
+def own_tenant(cardhive, dev, monkeypatch):
+    """Makes a tenant in `tmp_path`, with its keys inside, and turns the commands to it."""
+    monkeypatch.setenv("CARDHIVE_CONTROLLER", dev.facts["controller"])
+    monkeypatch.setenv("CARDHIVE_CA", dev.facts["ca"])
+    monkeypatch.setenv("CARDHIVE_OPERATOR_TOKEN_FILE", str(dev.data / "controller/operator.token"))
+    fingerprint = cardhive.json("tenant", "show")["fingerprint"]
+
+    def create(*options, name="own"):
+        monkeypatch.setenv("CARDHIVE_TENANT", name)
+        place = [f"--keys={name}/keys", f"--fingerprint={fingerprint}"]
+        return cardhive.json("tenant", "create", name, *place, *options)
+
+    return create

@@ -1,4 +1,4 @@
-"""Callers that keep a gateway busy while a server is killed, and remember what it promised."""
+"""Callers that keep a gateway busy through a kill or a rotation, and remember what it promised."""
 
 import asyncio
 import itertools
@@ -31,7 +31,7 @@ class Load:
     def __init__(self, name):
         self._ids = (f"{name}-{number}" for number in itertools.count())
         self._busy = asyncio.Event()
-        self._killed = False
+        self._killed = self._finished = False
         self.accepted = {}
         """How many codes each token had accepted, for every enrolment that got its 201."""
         self.enrolling = set()
@@ -44,9 +44,22 @@ class Load:
             self._killed = True
             server.kill()
 
+    async def during(self, gateway, work):
+        """Any reply but a success fails the test. Returns the codes accepted during `work`."""
+        async with asyncio.timeout(120), asyncio.TaskGroup() as callers:
+            for _ in range(CALLERS):
+                callers.create_task(self._call(gateway))
+            await self._busy.wait()
+            before = sum(self.accepted.values())
+            await asyncio.to_thread(work)
+            self._finished = True
+            return sum(self.accepted.values()) - before
+
     async def _call(self, gateway):
         with suppress(aiohttp.ClientError):
             while not self._killed:
+                if self._finished:
+                    return
                 self.enrolling.add(id := next(self._ids))
                 if await self._post(gateway, "/v1/tokens", token_named(id), 201) is None:
                     return

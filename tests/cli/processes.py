@@ -39,8 +39,10 @@ def run(*command, cwd=None, stdin="", status=0, **added):
     return done
 
 
-def code_blocks(page, language):
+def code_blocks(page, language, heading=None):
     text = (CHECKOUT / page).read_text()
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
 
 
@@ -89,6 +91,15 @@ class Server:
     def stop(self, signal):
         self.process.send_signal(signal)
         return self.process.wait(TIMEOUT_S)
+
+
+def url_of(server):
+    return re.search(r"https://\S+", server.banner)[0]
+
+
+def calling_at(gateway, folder):
+    token = (folder / "gateway.token").read_text().strip()
+    return calling(url_of(gateway), folder / "ca.pem", token)
 
 
 class Dev(Server):

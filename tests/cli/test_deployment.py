@@ -4,15 +4,15 @@ import json
 import re
 import signal
 import socket
-import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
 from tests.cli.load import Load
-from tests.cli.processes import Server, code_blocks, run
-from tests.gateway.caller import ACCEPTED, CODES, calling, refused
+from tests.cli.processes import Server, calling_at, code_blocks, run, url_of
+from tests.cli.site import copy_database
+from tests.gateway.caller import ACCEPTED, CODES, refused
 from tests.programs import require
 
 
@@ -42,13 +42,8 @@ def site(tmp_path_factory):
         yield site
 
 
-def url_of(server):
-    return re.search(r"https://\S+", server.banner)[0]
-
-
 def calling_gateway(site):
-    token = (site.folder / "gateway/gateway.token").read_text().strip()
-    return calling(url_of(site.gateway), site.folder / "gateway/ca.pem", token)
+    return calling_at(site.gateway, site.folder / "gateway")
 
 
 def test_the_last_step_verifies_through_gateway_and_command(site):
@@ -77,19 +72,15 @@ async def test_the_farm_restarts_alone(site):
 
 
 async def test_an_old_backup_of_the_controller_loses_no_token_and_revives_no_code(site):
-    def copy(source, target):
-        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-            old.backup(new)
-
     database, backup = site.folder / "controller/controller.db", site.folder / "backup.db"
     async with calling_gateway(site) as gateway:
         await gateway.enrol("older")
-        copy(database, backup)
+        copy_database(database, backup)
         await gateway.enrol("newer")
         for id in ("older", "newer"):
             assert await gateway.verify(CODES[1], id) == ACCEPTED
         site.controller.stop(signal.SIGTERM)
-        copy(backup, database)
+        copy_database(backup, database)
         site.controller.start()
         for id in ("older", "newer"):
             assert await gateway.verify(CODES[0], id) == refused("wrong_code")

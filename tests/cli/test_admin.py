@@ -1,0 +1,137 @@
+"""The corners of the admin's and the operator's commands that the manuals' procedures miss."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from cardhive.cli import rotation, witness
+from cardhive.client import UnavailableError, _objects
+from cardhive.client._remote import Remote
+from tests.cli.site import free_port
+from tests.cli.test_commands import enrol_fob
+from tests.gateway.caller import CODES
+
+
+def refuse_posts(patch, route):
+    async def call(self, method, path, *arguments, **options):
+        if (method, path) == ("POST", route):
+            raise UnavailableError("no answer")
+        return await honest(self, method, path, *arguments, **options)
+
+    honest = Remote.call
+    patch.setattr(Remote, "call", call)
+
+
+def test_rights_are_named_singly_or_in_sets(cardhive, own_tenant):
+    own_tenant()
+    made = cardhive.json("context", "create", "desk", "--rights=Helpdesk, audit")
+    assert made["rights"] == ["resync", "unlock", "audit"]
+    for arguments, cause in [
+        (["desk", "--rights=all"], "already"),
+        (["x", "--rights=root"], "not a right"),
+        (["x", "--rights=,"], "not a right"),
+        (["../x", "--rights=all"], "context's name"),
+        (["x", "--rights=all", "--admin-key=own/keys/recovery-key.json"], "needs the admin key"),
+    ]:
+        assert cause in cardhive("context", "create", *arguments, status=2)
+    assert cardhive.json("context", "list")["contexts"][1:] == [made]
+    assert "enrol right" in cardhive("token", "enrol", "x", "--context=desk", status=2)
+
+
+def test_keys_may_have_passphrases(cardhive, own_tenant):
+    Path("old").write_text("open sesame")
+    own_tenant("--passphrase-file=old")
+    assert "--passphrase-file" in cardhive("tenant", "rotate", status=2)
+    assert "wrong" in cardhive("tenant", "rotate", "--passphrase-file=-", stdin="no", status=2)
+    recover = ["tenant", "recover", "--passphrase-file=old", "--new-admin-key=heir"]
+    cardhive(*recover, "--new-passphrase-file=-", stdin="swordfish")
+    assert "exists already" in cardhive(*recover, status=2)
+    cardhive("tenant", "rotate", "--admin-key=heir", "--passphrase-file=-", stdin="swordfish")
+
+
+def test_a_rotation_lists_some_objects_and_a_command_all(cardhive, own_tenant, monkeypatch):
+    monkeypatch.setattr(rotation, "_LISTED_BY_ROTATION", 1)
+    own_tenant()
+    for generation, ids in enumerate(["a", "cb"]):
+        for id in ids:
+            enrol_fob(cardhive, id)
+        rotated = cardhive.json("tenant", "rotate")
+        assert (rotated["previous"], rotated["object_count"]) == (generation, len(ids))
+        assert rotated["objects"] == [{"generation": generation, "kind": "token", "id": min(ids)}]
+    for span, ids in [("--since=1", "bc"), ("--until=0", "a"), ("--since=2", "")]:
+        assert [it["id"] for it in cardhive.json("tenant", "objects", span)["objects"]] == [*ids]
+    assert "no context named" in cardhive("tenant", "rotate", "--drop=nobody", status=2)
+
+
+def test_an_unconfirmed_rotation_has_its_own_status(cardhive, own_tenant, monkeypatch):
+    own_tenant()
+    with monkeypatch.context() as patch:
+        refuse_posts(patch, "/v1/rotations")
+        assert "did not confirm" in cardhive("tenant", "rotate", status=5)
+    enrol_fob(cardhive, "after")
+    assert cardhive.json("tenant", "rotate")["generation"] == 2
+
+
+def test_an_interrupted_recovery_says_how_to_finish(cardhive, own_tenant, monkeypatch):
+    own_tenant()
+    enrol_fob(cardhive, "fob")
+    attach = ["tenant", "attach", "own", "--tenant=new", "--admin-key=heir"]
+    with monkeypatch.context() as patch:
+        refuse_posts(patch, "/v1/contexts")
+        assert "tenant rotate" in cardhive("tenant", "recover", "--new-admin-key=heir", status=3)
+        assert "witness rebuild" in cardhive(*attach, status=3)
+    cardhive("tenant", "rotate", *attach[3:])
+    assert cardhive.json("witness", "rebuild", *attach[3:])["objects"] == 1
+    cardhive("token", "verify", "fob", CODES[0], "--tenant=new")
+
+
+def test_a_long_rebuild_shows_its_progress(cardhive, own_tenant, monkeypatch):
+    async def slowly(*arguments):
+        await asyncio.sleep(0.5)
+        return await rebuild(*arguments)
+
+    rebuild = witness.rebuild_witness
+    monkeypatch.setattr(witness, "rebuild_witness", slowly)
+    monkeypatch.setattr(witness, "_PROGRESS_SECONDS", 0.01)
+    own_tenant()
+    enrol_fob(cardhive, "fob")
+    assert cardhive.json("witness", "rebuild")["objects"] == 1
+    assert "1 object so far" in cardhive.stderr
+
+
+def test_a_folder_moves_only_to_where_its_hive_answers(cardhive, own_tenant, dev):
+    own_tenant()
+    before = Path("own/tenant.json").read_bytes()
+    cardhive("tenant", "move", status=2)
+    cardhive("tenant", "move", f"--controller=https://127.0.0.1:{free_port()}", status=3)
+    assert "certificate" in cardhive("tenant", "move", "--public-ca", status=3)
+    assert Path("own/tenant.json").read_bytes() == before
+    by_name = dev.facts["controller"].replace("127.0.0.1", "localhost")
+    assert cardhive.json("tenant", "move", "--controller", by_name) == {"controllers": [by_name]}
+    enrol_fob(cardhive, "moved")
+
+
+def test_the_operator_lists_and_removes_a_tenant(cardhive, own_tenant, monkeypatch):
+    id = own_tenant()["id"]
+    assert {"id": id, "name": "own", "generation": 0} in cardhive.json("tenant", "list")["tenants"]
+    assert "hex digits" in cardhive("tenant", "remove", "../cards", status=2)
+    assert cardhive.json("tenant", "remove", id.upper()) == {"id": id, "removed": True}
+    assert "no tenant" in cardhive("tenant", "remove", id, status=2)
+    assert cardhive.json("audit", "archive", "--before=1999-01-01") == {"checkpoints": 0}
+    monkeypatch.delenv("CARDHIVE_OPERATOR_TOKEN_FILE")
+    assert "bearer token" in cardhive("tenant", "list", stdin="x" * 20, status=2)
+    assert "--operator-token-file" in cardhive("tenant", "restore", status=2)
+
+
+def test_what_has_expired_is_refused_and_swept(cardhive, own_tenant, monkeypatch):
+    own_tenant()
+    end = int(time.time()) + 3600
+    enrol_fob(cardhive, "brief", f"--expires-at={end}")
+    key = cardhive.json("key", "create", "long", "--expires-at=2100-01-01T01:00+01:00")
+    assert key["expires_at"] == 4102444800
+    assert "to come" in cardhive("token", "enrol", "x", "--expires-at=2001-01-01", status=2)
+    assert "Unix time" in cardhive("token", "enrol", "x", "--expires-at=soon", status=2)
+    assert "expired" in cardhive("token", "verify", "brief", CODES[0], f"--at={end}", status=1)
+    monkeypatch.setattr(_objects, "clock", lambda: end)
+    assert cardhive.json("tenant", "sweep") == {"deleted": 1}
+    assert "no token" in cardhive("token", "show", "brief", status=2)
