@@ -80,6 +80,8 @@ def recover(
             error.add_note(f"{new_admin_key} is written. Finish with it: `cardhive tenant rotate`.")
         raise
     output.warn(f"The admin key is now {new_admin_key}. Move it offline.")
+    accounts = "the tenant, and to keys" if key.metered else "keys"
+    output.warn(f"Credits do not carry over: grant afresh to {accounts} with their own budget.")
     _report(TenantFolder(tenant), rotation, json)
 
 

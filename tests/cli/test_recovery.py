@@ -57,7 +57,8 @@ def test_every_section_with_lines_is_run_here():
     headings = re.findall(r"^## (.+)$", page, re.MULTILINE)
     source = (CHECKOUT / "tests/cli/test_recovery.py").read_text()
     with_lines = [it for it in headings if code_blocks("docs/recovery.md", "sh", it)]
-    assert [it for it in with_lines if f'"{it}"' not in source] == ["Before you start"]
+    # The first has the settings, which every test starts with.
+    assert [it for it in with_lines[1:] if f'"{it}"' not in source] == []
 
 
 async def test_limited_contexts_and_a_leaked_one(site):
@@ -197,13 +198,15 @@ async def test_a_lost_folder(site):
 
 
 async def test_a_stolen_admin_key(site):
-    await site.start_afresh()
+    await site.start_afresh(metered=True)
+    site.sh("cardhive credits grant 100")
     await enrol(site, "alice")
     site.copy_tenant("thief")
     site.sh("cardhive tenant rotate --tenant thief")
     await enrol(site, "planted", folder="thief")
     printed = site.follow("The admin key is lost or stolen", SINCE="1")
     assert re.search(r"^1 +token +planted", printed, re.MULTILINE)
+    assert "The cards hold 1,000 credits for the tenant." in printed
     await assert_shut_out(site, "thief")
     assert "epoch" in site.sh("cardhive tenant rotate --tenant thief", status=2).stderr
     await assert_tokens_go_on(site, "alice", "planted")
