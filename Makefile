@@ -6,6 +6,7 @@ UV ?= uv
 BIN := .venv/bin
 LOCK := requirements.lock
 INSTALLED := .venv/.installed
+BENCH_EXTRA := .venv/.bench
 FARM := simulator/farm.jar
 CHECKER := tools/target/subset-checker.jar
 
@@ -24,7 +25,7 @@ define require_java
 @command -v mvn >/dev/null || $(call fail,Maven on PATH: mvn)
 endef
 
-.PHONY: build run test lint subset wheel cap lock clean
+.PHONY: build run test bench lint subset wheel cap lock clean
 .DELETE_ON_ERROR:
 
 build: $(FARM) $(INSTALLED)
@@ -34,6 +35,9 @@ run: build
 
 test: build $(CHECKER)
 	$(BIN)/pytest $(ARGS)
+
+bench: build $(BENCH_EXTRA)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED) subset
 	$(BIN)/ruff check
@@ -73,6 +77,10 @@ $(INSTALLED): pyproject.toml $(LOCK) | $(BIN)/pip
 	$(PIP_INSTALL) --require-hashes -r $(LOCK)
 	@$(PIP_INSTALL) --no-index --no-build-isolation -e '.[dev]' \
 		|| $(call fail,a lock file that satisfies pyproject.toml. Try 'make lock')
+	@touch $@
+
+$(BENCH_EXTRA): $(INSTALLED)
+	$(PIP_INSTALL) --no-build-isolation -e '.[bench]'
 	@touch $@
 
 # Maven leaves the classes of deleted sources behind, so each jar is built from nothing.

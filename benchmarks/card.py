@@ -5,33 +5,23 @@ Run `python -m benchmarks.card [PROFILE ...]`. docs/meter.md explains the figure
 
 import argparse
 import asyncio
-import secrets
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-from cryptography.hazmat.primitives.hashes import SHA1
-from cryptography.hazmat.primitives.twofactor.hotp import HOTP
-
+from benchmarks.appliance import Appliance, Array
 from benchmarks.baseline import baseline_array
-from cardhive.api.app import controller_app
-from cardhive.client import Client
-from cardhive.client._setup import create_tenant
-from cardhive.controller.links.farm import farm_links
+from benchmarks.plan import PROFILES
+from benchmarks.tenants import Tenants, Token
 from cardhive.controller.pool import Pool
 from cardhive.controller.scheduler import policy
-from cardhive.controller.service import run_controller
-from cardhive.host.server import listen, serve, url_of
-from cardhive.host.tls import local_certificate
-from cardhive.provisioning.unattended import provision
 from cardhive.simulator.farm import Farm
 from cardhive.simulator.meter import Cost
 
-METERED_PROFILES = ("j3r180", "cj2a081")
 BATCH = 8
 # Odd, so that the median is one whole run. It leaves out a run that met the controller's chores.
 _RUNS = 5
@@ -60,7 +50,10 @@ class CardFigures:
     cold: Measurement
     batched: Measurement
     wrong_code: Measurement
+    metered: Measurement
     rsa_signature: Measurement
+    cold_key_signature: Measurement
+    key_generation: Measurement
 
 
 @dataclass(frozen=True)
@@ -70,23 +63,12 @@ class BaselineFigures:
     repeat: Measurement
 
 
-class _Token:
-    """An HOTP token with the SDK's defaults and a 20-byte secret, that no failure slows down."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._id, self._secret, self._counter = secrets.token_hex(8), secrets.token_bytes(20), 0
-
-    async def enrol(self) -> "_Token":
-        await self._client.enrol_token(self._id, "hotp", secret=self._secret, backoff_after=0)
-        return self
-
-    async def verify(self, ahead: int = 0) -> None:
-        code = HOTP(self._secret, 6, SHA1()).generate(self._counter + ahead).decode()
-        verdict = await self._client.verify(self._id, code)
-        if verdict.reason != ("wrong_code" if ahead else None):
-            raise RuntimeError(f"unexpected {verdict}")
-        self._counter += verdict.accepted
+async def _once(
+    farm: Farm, action: Callable[[], Awaitable[object]], requests: int = 1
+) -> Measurement:
+    await farm.reset_meter(0)
+    await action()
+    return Measurement(await farm.cost_breakdown(0), await farm.cell_writes(0), requests)
 
 
 async def _median(
@@ -99,13 +81,11 @@ async def _median(
     runs = []
     for _ in range(_RUNS):
         await (before or action)()
-        await farm.reset_meter(0)
-        await action()
-        runs.append(Measurement(await farm.cost_breakdown(0), await farm.cell_writes(0), requests))
+        runs.append(await _once(farm, action, requests))
     return sorted(runs, key=lambda run: run.seconds)[_RUNS // 2]
 
 
-async def _in_one_turn(pool: Pool, tokens: list[_Token]) -> None:
+async def _in_one_turn(pool: Pool, tokens: list[Token]) -> None:
     """Keep the card busy until all of them wait for it."""
     verifications: list[asyncio.Task[None]] = []
 
@@ -121,38 +101,24 @@ async def _in_one_turn(pool: Pool, tokens: list[_Token]) -> None:
 
 
 @asynccontextmanager
-async def _hive(farm: Farm) -> AsyncIterator[tuple[Pool, list[Client]]]:
-    """A controller, and one tenant more than the card has slots."""
-    directory, links, token = farm.directory, farm_links(farm.endpoint_file), secrets.token_hex()
-    transcript = await provision(directory, links, farm.applet_hash)
-    certificate, socket = local_certificate(directory, []), listen("127.0.0.1", 0)
-    async with (
-        run_controller(directory / "controller.db", transcript, links) as controller,
-        serve(controller_app(controller, token), socket, certificate),
-        AsyncExitStack() as stack,
-    ):
-        clients = []
-        for number in range(controller.pool.cards[0].slots + 1):
-            await create_tenant(
-                tenant := directory / f"tenant-{number}",
-                name=tenant.name,
-                controller=url_of(socket),
-                controller_ca=certificate.ca.read_text() if certificate.ca else None,
-                fingerprint=transcript.manifest.fingerprint,
-                operator_token=token,
-                keys=directory / f"keys-{number}",
-            )
-            clients.append(await stack.enter_async_context(Client(tenant)))
-        yield controller.pool, clients
+async def one_card(
+    directory: Path, profile: str, ram_bytes: int | None = None
+) -> AsyncIterator[tuple[Appliance, Tenants]]:
+    """A hive in this process. Its card counts its time, but answers at once."""
+    async with aclosing(Appliance(directory)) as appliance:
+        address = await appliance.start(Array(profile, 1, ram_bytes))
+        async with Tenants.open(directory / "tenants", address) as tenants:
+            yield appliance, tenants
 
 
 async def measure_card(directory: Path, profile: str, ram_bytes: int | None = None) -> CardFigures:
-    farm = Farm(directory, 1, profile=profile, paced=False, ram_bytes=ram_bytes)
-    async with farm, _hive(farm) as (pool, (client, *rivals)):
-        tokens = [await _Token(client).enrol() for _ in range(BATCH)]
-        rival_tokens = [await _Token(rival).enrol() for rival in rivals]
-        token = tokens[0]
-        await client.generate_key("key", "rsa2048")
+    async with one_card(directory, profile, ram_bytes) as (appliance, tenants):
+        farm, pool = appliance.farm, appliance.controller.pool
+        tenant, *rivals = [await tenants.add() for _ in range(pool.cards[0].slots + 1)]
+        tokens = [await tenant.new_token() for _ in range(BATCH)]
+        rival_tokens = [await rival.new_token() for rival in rivals]
+        token, metered_token = tokens[0], await (await tenants.add(metered=True)).new_token()
+        other_key = (await tenant.generate_key("other")).id
 
         async def evict() -> None:
             # The scheduler protects a context that had a hit, so each rival needs one too.
@@ -165,10 +131,15 @@ async def measure_card(directory: Path, profile: str, ram_bytes: int | None = No
             ram_used=await farm.ram_used(0),
             slots=len(rivals),
             cold=await _median(farm, token.verify, before=evict),
+            metered=await _median(farm, metered_token.verify),
             warm=await _median(farm, token.verify),
             batched=await _median(farm, partial(_in_one_turn, pool, tokens), requests=BATCH),
-            wrong_code=await _median(farm, partial(token.verify, 1000), before=token.verify),
-            rsa_signature=await _median(farm, partial(client.sign, "key", secrets.token_bytes(32))),
+            wrong_code=await _median(farm, partial(token.verify, wrong=True), before=token.verify),
+            key_generation=await _once(farm, tenant.new_key),
+            rsa_signature=await _median(farm, tenant.sign_any),
+            cold_key_signature=await _median(
+                farm, tenant.sign_any, before=partial(tenant.sign, other_key, bytes(32))
+            ),
         )
 
 
@@ -217,9 +188,9 @@ async def _main(profiles: list[str], ram_bytes: int | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("profiles", nargs="*", metavar="PROFILE", default=METERED_PROFILES)
+    parser.add_argument("profiles", nargs="*", metavar="PROFILE", default=PROFILES)
     parser.add_argument("--ram-bytes", type=int, help="instead of the profile's own")
     options = parser.parse_args()
-    if unknown := set(options.profiles) - set(METERED_PROFILES):
-        parser.error(f"no meter for {sorted(unknown)}; choose from: {', '.join(METERED_PROFILES)}")
+    if unknown := set(options.profiles) - set(PROFILES):
+        parser.error(f"no meter for {sorted(unknown)}; choose from: {', '.join(PROFILES)}")
     asyncio.run(_main(options.profiles, options.ram_bytes))

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import astuple, dataclass
 from functools import partial
-from itertools import accumulate, count
+from itertools import count
 
+from benchmarks.load import Latencies, zipf
 from cardhive.controller.scheduler import Assignment, Job, Policy, Scheduler, Work
 from cardhive.controller.scheduler.policy import DEFAULT_POLICY
 from cardhive.protocol.errors import OverloadedError
@@ -79,24 +80,6 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Latencies:
-    """From submission to answer. Without any answers, the times are NaN."""
-
-    answers: int
-    p50_ms: float
-    p99_ms: float
-    max_ms: float
-
-    @classmethod
-    def of(cls, seconds: Iterable[float]) -> "Latencies":
-        ordered = sorted(seconds)
-        if not ordered:
-            return cls(0, math.nan, math.nan, math.nan)
-        ranks = (math.ceil(len(ordered) * percent / 100) for percent in (50, 99, 100))
-        return cls(len(ordered), *(1000 * ordered[rank - 1] for rank in ranks))
-
-
-@dataclass(frozen=True)
 class Result:
     """What happened after the warm-up. Rates and shares count the flood and key generation."""
 
@@ -153,8 +136,7 @@ class Clock:
             plan()
 
     def zipf(self, tenants: int) -> Callable[[], int]:
-        weights = list(accumulate(1 / rank for rank in range(1, tenants + 1)))
-        return lambda: self.random.choices(range(tenants), cum_weights=weights)[0]
+        return zipf(range(tenants), self.random)
 
 
 class _Array(Clock):

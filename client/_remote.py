@@ -41,11 +41,15 @@ class Remote:
     def __init__(self, url: str, tls: ssl.SSLContext) -> None:
         self.url = checked_url(url)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls, limit=_MAX_CONNECTIONS),
+            connector=self._connector(tls),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=["Accept-Encoding"],
         )
+
+    @staticmethod
+    def _connector(tls: ssl.SSLContext) -> aiohttp.TCPConnector:
+        return aiohttp.TCPConnector(ssl=tls, limit=_MAX_CONNECTIONS)
 
     @classmethod
     async def open(cls, url: str, ca_pem: str | None) -> Self:

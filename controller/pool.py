@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar, cast
 
 from cardhive.controller.rations import Rations
-from cardhive.controller.scheduler import Assignment, Job, Scheduler, Work
+from cardhive.controller.scheduler import Assignment, Job, Scheduler, Tally, Work
 from cardhive.controller.tickets import Ticket
 from cardhive.controller.work import CardRequest
 from cardhive.controller.worker import Worker
@@ -114,6 +114,10 @@ class Pool:
     @property
     def backlog(self) -> int:
         return self._scheduler.backlog
+
+    @property
+    def tally(self) -> Tally:
+        return self._scheduler.tally
 
     async def execute(self, request: CardRequest) -> Answer | int:
         caller, operation = request.caller, request.request.operation

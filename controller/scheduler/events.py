@@ -11,6 +11,7 @@ from cardhive.controller.scheduler.jobs import Assignment, Job, T, Work
 from cardhive.controller.scheduler.policy import DEFAULT_POLICY, Policy, Rules
 from cardhive.controller.scheduler.queues import Backlog
 from cardhive.controller.scheduler.speed import ArraySpeed
+from cardhive.controller.scheduler.tally import Tally
 from cardhive.protocol.errors import ConflictError, InvalidInputError, NotFoundError
 
 
@@ -23,6 +24,7 @@ class Scheduler(Generic[T]):
     def __init__(self, warm_call_seconds: float = 0.09, policy: Policy = DEFAULT_POLICY) -> None:
         if not 0 < warm_call_seconds < math.inf:
             raise InvalidInputError("a warm call must take a positive number of seconds")
+        self.tally = Tally()
         self._speed = ArraySpeed(warm_call_seconds)
         self._cards: dict[Hashable, Card[T]] = {}
         self._idle: IdleCards[T] = IdleCards()
@@ -194,7 +196,9 @@ class Scheduler(Generic[T]):
         jobs = self._rules.take_batch(card, first, now, pair_up=pair_up)
         if _is_slow(jobs):
             self._slow_turns += 1
-        return card.begin(jobs, now)
+        turn = card.begin(jobs, now)
+        self.tally.count(turn)
+        return turn
 
     def _check_not_waiting(self, jobs: Iterable[Job[T]]) -> None:
         if any(job in self._backlog for job in jobs):

@@ -1,0 +1,49 @@
+"""A tenant with a folder of its own, behind a real `cardhive gateway`."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.appliance import Address
+from benchmarks.processes import Command, free_port
+from benchmarks.service import JsonApi, json_api
+from cardhive.client._setup import create_tenant
+from cardhive.host.tls import client_context, local_certificate
+from cardhive.host.tokens import token_at
+
+
+@dataclass(frozen=True)
+class Gateway:
+    api: JsonApi
+    pid: int
+
+    async def enrol(self, name: str, secret: bytes, kind: str = "totp") -> None:
+        await self.api.call("/v1/tokens", id=name, type=kind, secret_hex=secret.hex())
+
+    async def accepts(self, name: str, code: str) -> bool:
+        return bool((await self.api.call(f"/v1/tokens/{name}/verify", code=code))["accepted"])
+
+
+@asynccontextmanager
+async def running_gateway(folder: Path, address: Address) -> AsyncIterator[Gateway]:
+    await create_tenant(
+        tenant := folder / "tenant",
+        name=folder.name,
+        controller=address.url,
+        controller_ca=address.ca,
+        fingerprint=address.fingerprint,
+        operator_token=address.operator_token,
+        keys=folder / "keys",
+    )
+    tls, token = (
+        client_context(local_certificate(folder, []).ca),
+        token_at(folder / "gateway.token"),
+    )
+    cardhive, port = Path(sys.executable).with_name("cardhive"), free_port()
+    options: list[str | Path] = ["--tenant", tenant, "--context", "default", "--data", folder]
+    command = Command([cardhive, "gateway", *options, "--port", str(port)], folder, {})
+    async with command.serving(port) as pid, json_api(port, tls) as api:
+        api.headers["Authorization"] = f"Bearer {token}"
+        yield Gateway(api, pid)

@@ -1,0 +1,1 @@
+"""Other servers that verify codes. Each is started afresh, on loopback."""

@@ -1,0 +1,47 @@
+"""How large each experiment is."""
+
+from dataclasses import dataclass
+
+REFERENCE, PAPERS = PROFILES = ("j3r180", "cj2a081")
+OUTSTANDING_PER_CARD = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    cards: int = 45
+    tenants: int = 1000
+    signers: int = 20
+    dying_cards: int = 5
+    metered_tenants: int = 20
+    spreading_verifications: int = 40_000
+    """Those after the grants, in which credits spread over the cards."""
+    cpu_verifications: int = 5000
+    wear_verifications: int = 1 << 18
+    stored_tokens: tuple[int, int] = (100_000, 1_000_000)
+    active_tokens: int = 1000
+    """Those that are really enrolled and verified, in a filled store or on a peer."""
+    scaling_cards: tuple[int, ...] = (1, 4, 16, 64, 256)
+    virtual_cards: int = 1000
+    time_share: float = 1
+    """Multiplies the length of every warm-up and window."""
+    max_speed: float = 1
+
+
+FULL = Plan()
+SHORT = Plan(
+    cards=4,
+    tenants=24,
+    signers=1,
+    dying_cards=1,
+    metered_tenants=2,
+    spreading_verifications=300,
+    cpu_verifications=200,
+    wear_verifications=4096,
+    stored_tokens=(1000, 10_000),
+    active_tokens=40,
+    scaling_cards=(1, 4),
+    virtual_cards=100,
+    time_share=0.1,
+    max_speed=5,
+)
+"""Shows that every row still runs. Its figures say little."""

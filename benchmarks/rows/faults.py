@@ -1,0 +1,32 @@
+"""Cards die together under load, each after it has run a command and before it replies."""
+
+import asyncio
+
+from benchmarks.appliance import Appliance
+from benchmarks.bench import Bench
+from benchmarks.load import Loop
+from benchmarks.report import Report
+
+
+async def run(bench: Bench, report: Report) -> None:
+    hive, crowd, array = await bench.hive(), await bench.crowd(), bench.array()
+    window, dying = await bench.window(2, 6, await bench.peak(array)), range(bench.plan.dying_cards)
+
+    async def kill() -> None:
+        await asyncio.sleep((window.warm_up_seconds + window.seconds / 3) / window.speed)
+        await hive.appliance.call(Appliance.pull_in_mid_command, dying)
+
+    loop = Loop(crowd.verify, bench.outstanding, may_fail=True)
+    await hive.appliance.call(Appliance.start, array, window.speed)
+    await asyncio.gather(hive.watch(array, window, [loop]), kill())
+    left = await hive.appliance.call(Appliance.ready_cards)
+    await hive.appliance.call(Appliance.insert, dying)
+    if left != array.cards - len(dying):
+        raise RuntimeError(f"{len(dying)} of {array.cards} cards were to die, but {left} are left")
+
+    failed = loop.failures.total()
+    table = report.table("faults", "Cards", "Answered", "Failed", "p50", "p99", "Longest")
+    table.add(
+        f"{array.cards}, then {left}", f"{len(loop.spans):,}", f"{failed}", *loop.latencies.cells
+    )
+    report.at_most(f"Failed requests when {len(dying)} cards die", failed, 0, "{:.0f}")

@@ -1,0 +1,45 @@
+"""An HTTPS service that verifies codes, as an application sees it."""
+
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from benchmarks.processes import LOOPBACK
+
+
+@dataclass(frozen=True)
+class Service:
+    """`enrol` takes a TOTP token's name and secret, and `accepts` its name and a code."""
+
+    name: str
+    enrol: Callable[[str, bytes], Awaitable[object]]
+    accepts: Callable[[str, str], Awaitable[bool]]
+    cpu_seconds: Callable[[], float]
+
+
+class JsonApi:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+        self.headers: dict[str, str] = {}
+
+    async def call(self, path: str, *, refusal: int | None = None, **body: object) -> Any:
+        """Posts the body. Gives None for an empty reply, or for the status `refusal`."""
+        async with self._session.post(
+            path, json=body, headers=self.headers, allow_redirects=False
+        ) as response:
+            if response.status == refusal:
+                return None
+            if response.status >= 300:
+                raise RuntimeError(f"{path} answered {response.status}: {await response.text()}")
+            return await response.json(content_type=None)
+
+
+@asynccontextmanager
+async def json_api(port: int, tls: ssl.SSLContext) -> AsyncIterator[JsonApi]:
+    url, connector = f"https://{LOOPBACK}:{port}", aiohttp.TCPConnector(ssl=tls)
+    async with aiohttp.ClientSession(url, connector=connector) as session:
+        yield JsonApi(session)

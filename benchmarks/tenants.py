@@ -1,0 +1,157 @@
+"""Tenants, by the thousand: the SDK, with keys in memory and one witness between them."""
+
+import asyncio
+import math
+import secrets
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+from pathlib import Path
+from typing import Self
+
+import aiohttp
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.hotp import HOTP
+
+from benchmarks.appliance import Address
+from benchmarks.load import in_parallel
+from cardhive.client import Client
+from cardhive.client._authority import Authority
+from cardhive.client._connection import Connection
+from cardhive.client._contexts import issue_context
+from cardhive.client._credits import apply_grant, request_offer, sign_grant
+from cardhive.client._names import Names
+from cardhive.client._objects import Objects, clock
+from cardhive.client._remote import Remote
+from cardhive.client._session import Context, Session
+from cardhive.client._setup import enrol, fetch_transcript
+from cardhive.client._tenant import TenantFile, TenantFolder
+from cardhive.client._turns import Turns
+from cardhive.client._witness import Entry, Witness
+from cardhive.host.files import private_directory
+from cardhive.protocol import payloads
+from cardhive.protocol.codes import ALL_RIGHTS, Operation, Outcome
+from cardhive.protocol.credits import MAX_GRANT
+from cardhive.protocol.manifest import Manifest
+
+SECRET_BYTES = 20
+_BEYOND_ANY_WINDOW = 1000
+
+
+class Token:
+    """An HOTP token with the SDK's defaults, that no failure slows down."""
+
+    def __init__(self, objects: Objects, entry: Entry, secret: bytes) -> None:
+        self._objects, self._entry = objects, entry
+        self._codes, self._counter = HOTP(secret, 6, SHA1()), 0
+
+    async def verify(self, *, wrong: bool = False) -> None:
+        """Send the sealed request that the SDK would, but write nothing to the witness."""
+        counter = self._counter
+        self._counter += not wrong  # A request that fails may still have spent its code.
+        code = self._codes.generate(counter + wrong * _BEYOND_ANY_WINDOW).decode()
+        guess = payloads.guess(payloads.encode_code(code), counter, None, b"")
+        reply = await self._objects.use(self._entry, Operation.VERIFY, clock(), guess)
+        if reply.outcome is not (Outcome.WRONG_CODE if wrong else Outcome.OK):
+            raise RuntimeError(f"the card's verdict is {reply.outcome.name}")
+
+
+class Tenant(Client):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection.folder.path)
+        self._open = connection
+        self._idle: asyncio.Queue[Token] = asyncio.Queue()
+        self._stocked = 0
+        self._key: str | None = None
+
+    async def new_token(self) -> Token:
+        name, secret = secrets.token_hex(8), secrets.token_bytes(SECRET_BYTES)
+        await self.enrol_token(name, "hotp", secret=secret, backoff_after=0)
+        return Token(self._objects, await self._objects.get("token", name), secret)
+
+    async def stock(self, tokens: int) -> None:
+        """Have at least this many tokens for `verify_any`."""
+
+        async def add() -> None:
+            self._idle.put_nowait(await self.new_token())
+
+        missing, self._stocked = tokens - self._stocked, max(tokens, self._stocked)
+        await in_parallel([add] * missing, min(missing, 16))
+
+    async def stock_for(self, outstanding: float) -> None:
+        """Have so many that a request seldom waits for one, with this many in flight on average."""
+        await self.stock(math.ceil(outstanding + 3 * math.sqrt(outstanding)) + 1)
+
+    async def verify_any(self) -> None:
+        token = await self._idle.get()
+        try:
+            await token.verify()
+        finally:
+            self._idle.put_nowait(token)
+
+    async def new_key(self) -> None:
+        """Generate the key for `sign_any`."""
+        self._key = (await self.generate_key(secrets.token_hex(8))).id
+
+    async def sign_any(self) -> None:
+        assert self._key
+        await self.sign(self._key, secrets.token_bytes(32))
+
+
+class _ManyServers(Remote):
+    """One SDK limits its connections. This one stands for many, so no request waits in it."""
+
+    @staticmethod
+    def _connector(tls: ssl.SSLContext) -> aiohttp.TCPConnector:
+        return aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=60)
+
+
+class Tenants:
+    def __init__(
+        self,
+        folder: TenantFolder,
+        address: Address,
+        remote: Remote,
+        manifest: Manifest,
+        witness: Witness,
+        turns: Turns,
+    ) -> None:
+        self._folder, self._address, self._remote = folder, address, remote
+        self._manifest, self._witness, self._turns = manifest, witness, turns
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, directory: Path, address: Address) -> AsyncIterator[Self]:
+        folder = TenantFolder(private_directory(directory))
+        witness = await Witness.open(folder.witness_path, create=True)
+        try:
+            async with aclosing(await _ManyServers.open(address.url, address.ca)) as remote:
+                manifest = (await fetch_transcript(remote, address.fingerprint)).manifest
+                with closing(Turns(directory / "turns")) as turns:
+                    yield cls(folder, address, remote, manifest, witness, turns)
+        finally:
+            await witness.close()
+
+    async def add(self, *, metered: bool = False) -> Tenant:
+        """A metered tenant gets one grant, larger than any run can spend."""
+        address, remote, manifest = self._address, self._remote, self._manifest
+        admin, _ = Authority.found(address.fingerprint, metered=metered)
+        name, record = admin.record.id.hex(), admin.record.encode()
+        await enrol(remote, name, record, address.operator_token)
+        context = await issue_context(remote, manifest, admin, None, ALL_RIGHTS)
+        session = Session(remote, manifest, Context.of(context, manifest), lambda _: context)
+        objects = Objects(session, self._witness, self._turns, Names(admin.name_key))
+        file = TenantFile(
+            name=name,
+            controllers=[address.url],
+            controller_ca=address.ca,
+            fingerprint=address.fingerprint,
+            manifest=manifest.encoded,
+            record=record,
+            name_key=admin.name_key,
+        )
+        connection = Connection(self._folder, file, objects)
+        if metered:
+            offer = await request_offer(connection, None)
+            await apply_grant(remote, sign_grant(offer, admin, MAX_GRANT))
+        return Tenant(connection)
