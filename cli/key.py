@@ -71,11 +71,16 @@ def sign(
         raise InvalidInputError("--out would overwrite the file that is being signed")
     with BlockingClient(tenant, context=context) as client:
         signature = client.sign(id, hashed, scheme=scheme, hash=hash)
-    if out:
-        with explaining_os_errors("write", out):
-            out.write_bytes(signature)
+    encoded = base64.b64encode(signature).decode()
+    try:
+        if out:
+            with explaining_os_errors("write", out):
+                out.write_bytes(signature)
+    except InvalidInputError as error:  # It may have cost the key's last credit.
+        error.add_note(f"The signature was made, and in base64 is {encoded}")
+        raise
     if json or not out:
-        output.report(Signature(signature), base64.b64encode(signature).decode(), json=json)
+        output.report(Signature(signature), encoded, json=json)
 
 
 @app.command()
@@ -131,6 +136,6 @@ def _show(key: Key, json: bool) -> None:
     if json:
         output.as_json(key)
         return
-    output.fields(vars(key) | {"public_key_pem": None})
+    output.details(key, "public_key_pem")
     for line in key.public_key_pem.splitlines():
         output.say(line)

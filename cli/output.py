@@ -79,6 +79,11 @@ def date(unix_time: int) -> str:
     return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
+def details(token_or_key: Any, *hidden: str) -> None:
+    expiry = token_or_key.expires_at
+    fields(vars(token_or_key) | {"expires_at": expiry and date(expiry)} | dict.fromkeys(hidden))
+
+
 def as_json(reply: Any, *, nulls: bool = False) -> None:
     """A dataclass or a mapping, in the gateway's form: bytes in base64, and no empty fields.
 

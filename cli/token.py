@@ -151,7 +151,7 @@ def show(id: Id, tenant: Tenant, context: Context = "default", json: Json = Fals
     if json:
         output.as_json(token)
     else:
-        output.fields(vars(token))
+        output.details(token)
 
 
 @app.command("list")

@@ -48,6 +48,7 @@ async def create_tenant(
         manifest = transcript.manifest
         # A wrong operator token is found out before any file is written.
         await remote.call("GET", "/v1/tenants", TenantList, token=operator_token)
+        await asyncio.to_thread(_begin, folder, keys, transcript)
         admin = await asyncio.to_thread(_admin_of_new_tenant, keys, manifest, passphrase, metered)
         await enrol(remote, name, admin.record.encode(), operator_token)
         context = await issue_context(remote, manifest, admin, None, ALL_RIGHTS)
@@ -88,6 +89,21 @@ def _vacant(directory: Path) -> TenantFolder:
     if folder.tenant_path.exists():
         raise ConflictError(f"{directory} holds a tenant already")
     return folder
+
+
+def _begin(folder: TenantFolder, keys: Path, transcript: Transcript) -> None:
+    """The transcript is written before the keys, so older keys are another folder's.
+
+    Going on with those would give their tenant a second witness, with no object in it.
+    """
+    has_keys = key_path(keys, "admin").exists() or key_path(keys, "recovery").exists()
+    if has_keys and not folder.transcript_path.exists():
+        raise ConflictError(
+            f"{keys} holds a tenant's keys already: give a new tenant other --keys, "
+            "or make a new folder for that one with `cardhive tenant attach`"
+        )
+    private_directory(folder.path)
+    folder.keep_longer(transcript)
 
 
 def _settle(

@@ -67,6 +67,8 @@ class TenantFolder:
         self.transcript_path = path / "transcript.jsonl"
 
     def read_tenant(self) -> TenantFile:
+        if _is_missing(self.tenant_path):
+            raise InvalidInputError(f"{self.path} is not a tenant's folder: it has no tenant.json")
         data = read_file(self.tenant_path, limit=_MAX_FILE_BYTES)
         return parse(TenantFile, data, str(self.tenant_path))
 
@@ -89,6 +91,9 @@ class TenantFolder:
         if staged_first:
             with suppress(InvalidInputError):
                 return _read_context(path.with_suffix(_STAGED))
+        if _is_missing(path):
+            others = ", ".join(self.context_names()) or "none"
+            raise InvalidInputError(f"{self.path} has no context named {name}: it has {others}")
         return _read_context(path)
 
     def write_context(self, name: str, context: ContextFile, *, staged: bool = False) -> None:
@@ -122,6 +127,11 @@ class TenantFolder:
             raise IntegrityError(f"the controller's transcript contradicts {self.transcript_path}")
         write_public(self.transcript_path, offered.encode())
         return offered
+
+
+def _is_missing(path: Path) -> bool:
+    with explaining_os_errors("read", path):
+        return not path.exists()
 
 
 def _read_context(path: Path) -> ContextFile:

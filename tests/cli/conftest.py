@@ -64,9 +64,10 @@ def own_tenant(cardhive, dev, monkeypatch):
     monkeypatch.setenv("CARDHIVE_OPERATOR_TOKEN_FILE", str(dev.data / "controller/operator.token"))
     fingerprint = cardhive.json("tenant", "show")["fingerprint"]
 
-    def create(*options, name="own"):
+    def create(*options, name="own", status=0):
         monkeypatch.setenv("CARDHIVE_TENANT", name)
         place = [f"--keys={name}/keys", f"--fingerprint={fingerprint}"]
-        return cardhive.json("tenant", "create", name, *place, *options)
+        call = cardhive if status else cardhive.json
+        return call("tenant", "create", name, *place, *options, status=status)
 
     return create

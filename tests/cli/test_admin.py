@@ -7,6 +7,7 @@ from pathlib import Path
 from cardhive.cli import rotation, witness
 from cardhive.client import UnavailableError, _objects
 from cardhive.client._remote import Remote
+from tests.cli.processes import TIMEOUT_S
 from tests.cli.site import free_port
 from tests.cli.test_commands import enrol_fob
 from tests.gateway.caller import CODES
@@ -35,7 +36,20 @@ def test_rights_are_named_singly_or_in_sets(cardhive, own_tenant):
     ]:
         assert cause in cardhive("context", "create", *arguments, status=2)
     assert cardhive.json("context", "list")["contexts"][1:] == [made]
+    assert "it has default, desk" in cardhive("token", "list", "--context=dask", status=2)
+    assert "not a tenant's folder" in cardhive("context", "list", "--tenant=.", status=2)
     assert "enrol right" in cardhive("token", "enrol", "x", "--context=desk", status=2)
+
+
+def test_only_an_interrupted_creation_goes_on_with_old_keys(cardhive, own_tenant, monkeypatch):
+    with monkeypatch.context() as patch:
+        refuse_posts(patch, "/v1/contexts")
+        own_tenant(status=3)
+    key = Path("own/keys/admin-key.json").read_bytes()
+    own_tenant()
+    assert Path("own/keys/admin-key.json").read_bytes() == key
+    assert "tenant attach" in own_tenant("--keys=own/keys", name="twin", status=2)
+    assert not Path("twin").exists()
 
 
 def test_keys_may_have_passphrases(cardhive, own_tenant):
@@ -129,9 +143,26 @@ def test_what_has_expired_is_refused_and_swept(cardhive, own_tenant, monkeypatch
     enrol_fob(cardhive, "brief", f"--expires-at={end}")
     key = cardhive.json("key", "create", "long", "--expires-at=2100-01-01T01:00+01:00")
     assert key["expires_at"] == 4102444800
+    assert "2100-01-01 00:00:00 UTC" in cardhive("key", "show", "long")
     assert "to come" in cardhive("token", "enrol", "x", "--expires-at=2001-01-01", status=2)
     assert "Unix time" in cardhive("token", "enrol", "x", "--expires-at=soon", status=2)
     assert "expired" in cardhive("token", "verify", "brief", CODES[0], f"--at={end}", status=1)
     monkeypatch.setattr(_objects, "clock", lambda: end)
     assert cardhive.json("tenant", "sweep") == {"deleted": 1}
     assert "no token" in cardhive("token", "show", "brief", status=2)
+
+
+async def test_a_gateway_sweeps_on_its_timer(site, monkeypatch):
+    await site.start_afresh()
+    past = int(time.time()) - 60
+    async with site.client() as client:
+        with monkeypatch.context() as patch:
+            for module in ("_client", "_tokens", "_objects"):
+                patch.setattr(f"cardhive.client.{module}.clock", lambda: past)
+            await client.enrol_token("brief", expires_at=past + 1)
+        await client.enrol_token("lasting")
+        with site.gateway("--sweep-every 1"):
+            async with asyncio.timeout(TIMEOUT_S):
+                while len(left := (await client.list_tokens()).items) > 1:  # noqa: ASYNC110
+                    await asyncio.sleep(0.1)
+    assert [token.id for token in left] == ["lasting"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -46,6 +47,18 @@ async def test_dev_grants_its_credits_once(tmp_path):
         assert "WARNING the tenant has 0 credits left" in dev.log.read_text()
         refused = dev.cardhive("token", "verify", "fob", CODES[3], status=4)
         assert "0 credits left" in refused.stderr
+
+
+async def test_a_gateway_warns_once_before_the_credits_run_out(site):
+    await site.start_afresh(metered=True)
+    site.sh("cardhive credits grant 20")
+    with site.gateway() as server:
+        async with site.calling(server) as gateway:
+            await gateway.enrol(backoff_after=0)
+            for _ in range(19):
+                await gateway.verify("000000")
+            assert (await gateway.get("/v1/credits"))["low"]
+    assert re.findall(r"WARNING the tenant has (\d+) credits left", server.log.read_text()) == ["2"]
 
 
 def test_dev_cannot_meter_a_tenant_later(tmp_path):
@@ -112,7 +125,7 @@ def test_a_keys_own_budget_is_apart_from_the_tenants(cardhive, own_tenant):
     assert "the key 'k'" in cardhive("credits", "sign", "offer", 1, "--out=grant", status=2)
     cardhive("credits", "sign", "offer", 1, "--out=grant", "--key=k")
     assert cardhive("credits", "apply", "grant") == "The cards hold 1 credit for the key 'k'.\n"
-    cardhive(*sign)
+    assert "in base64 is" in cardhive(*sign, "--out=no/such/folder", status=2)
     cardhive(*sign, status=4)
     assert balance(cardhive, "--key=k") == 0
     assert "Credits are low" in cardhive.stderr
