@@ -14,9 +14,13 @@ from cardhive.client._audit import MAX_LISTED, Report, name_objects, verify_trai
 from cardhive.client._connection import open_session
 from cardhive.client._tenant import TenantFolder
 from cardhive.client._trail import export_trail
-from cardhive.protocol.errors import CardhiveError, IntegrityError, InvalidInputError
+from cardhive.host.files import explaining_os_errors
+from cardhive.protocol.errors import CardhiveError, ConflictError, IntegrityError, InvalidInputError
 from cardhive.protocol.tenancy import TenantRecord
 from cardhive.protocol.trail import Header
+
+_FORMAT_PREFIX = b'"cardhive-audit-'
+_FORMAT_WITHIN_BYTES = 4096
 
 app = typer.Typer(name="audit")
 app.add_typer(operator.audit_commands)
@@ -34,6 +38,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Have every card sign for its work up to now, and write the tenant's trail as JSON Lines."""
+    _require_replaceable(file)
     folder = TenantFolder(tenant)
 
     async def download() -> Header:
@@ -89,6 +94,19 @@ def verify(
         describe(report)
     if not report.sound:
         raise typer.Exit(output.Status.REFUSED)
+
+
+def _require_replaceable(path: Path) -> None:
+    """Only a trail or an empty file is replaced, so that a slip cannot cost a key or a witness."""
+    with explaining_os_errors("read", path):
+        if not path.exists():
+            return
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(_FORMAT_WITHIN_BYTES)
+            if not start or _FORMAT_PREFIX in start:
+                return
+    raise ConflictError(f"{path} exists, and is not a trail: give another name")
 
 
 def _anchor(fingerprint: str | None, tenant: Path | None) -> tuple[bytes, TenantFolder | None]:

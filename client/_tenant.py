@@ -79,7 +79,8 @@ class TenantFolder:
     def context_path(self, name: str) -> Path:
         if not _CONTEXT_NAME.fullmatch(name):
             raise InvalidInputError(
-                "a context's name has 1 to 63 lower-case letters, digits, hyphens and underscores"
+                f"{name!r} is not a context's name, which has 1 to 63 lower-case letters, digits, "
+                "hyphens and underscores"
             )
         return self.path / "contexts" / f"{name}.json"
 
@@ -94,7 +95,11 @@ class TenantFolder:
         if _is_missing(path):
             others = ", ".join(self.context_names()) or "none"
             raise InvalidInputError(f"{self.path} has no context named {name}: it has {others}")
-        return _read_context(path)
+        try:
+            return _read_context(path)
+        except InvalidInputError as error:
+            error.add_note(f"If it cannot be mended, run `cardhive tenant rotate --drop {name}`.")
+            raise
 
     def write_context(self, name: str, context: ContextFile, *, staged: bool = False) -> None:
         """A staged context is used only once the controller refuses the one before it."""

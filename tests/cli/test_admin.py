@@ -41,6 +41,13 @@ def test_rights_are_named_singly_or_in_sets(cardhive, own_tenant):
     assert "enrol right" in cardhive("token", "enrol", "x", "--context=desk", status=2)
 
 
+def test_a_damaged_context_can_be_dropped(cardhive, own_tenant):
+    own_tenant()
+    Path("own/contexts/torn.json").write_text("{")
+    assert "--drop torn" in cardhive("tenant", "rotate", status=2)
+    assert len(cardhive.json("tenant", "rotate", "--drop=torn")["contexts"]) == 1
+
+
 def test_only_an_interrupted_creation_goes_on_with_old_keys(cardhive, own_tenant, monkeypatch):
     with monkeypatch.context() as patch:
         refuse_posts(patch, "/v1/contexts")

@@ -70,3 +70,15 @@ def test_the_wrong_trail_is_refused_and_an_unreadable_one_is_an_error(cardhive, 
     assert "replace" in cardhive("audit", "export", "trail", "--after=trail", status=2)
     own_tenant(name="other")
     assert "another tenant" in cause("trail")
+
+
+def test_an_export_replaces_only_a_trail_or_an_empty_file(cardhive, trail):
+    key = Path("own/keys/admin-key.json")
+    before = key.read_bytes()
+    for path in (key, "own/witness.db", "own"):
+        assert "is not a trail" in cardhive("audit", "export", path, status=2)
+    assert key.read_bytes() == before
+    Path("empty").touch()
+    for path in ("trail", "empty"):
+        cardhive("audit", "export", path, "--challenge=tomorrow")
+        cardhive("audit", "verify", path, "--challenge=tomorrow")
