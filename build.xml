@@ -28,32 +28,39 @@
     <taskdef name="javacard" classname="pro.javacard.ant.JavaCard" classpath="${ant-javacard.jar}"/>
   </target>
 
-  <target name="cap" depends="-tools" description="Build and verify the CAP, and print its hashes">
+  <target name="cap" depends="-tools" description="Build and verify the CAP, and print its hash">
     <!-- A failed build must not leave an older CAP to be installed by mistake. -->
     <delete file="${cap}" quiet="true"/>
     <mkdir dir="build"/>
     <javacard jckit="${jc.home}">
       <cap targetsdk="3.0.4" sources="applet/src" output="${cap}" verify="true" ints="false"
-           package="cardhive.applet" aid="F06361726468697665" version="0.1">
+           package="cardhive.applet" aid="F06361726468697665" version="1.0">
         <applet class="cardhive.applet.HiveApplet" aid="F0636172646869766501"/>
       </cap>
     </javacard>
 
     <!-- The file holds timestamps. The load file, which is all that reaches a card, does not. -->
-    <checksum file="${cap}" algorithm="SHA-256" property="file.sha256"/>
-    <java jar="${ant-javacard.jar}" fork="true" failonerror="true">
+    <java jar="${ant-javacard.jar}" fork="true" failonerror="true" outputproperty="dump">
       <arg file="${cap}"/>
-      <redirector outputproperty="load.sha256">
-        <outputfilterchain>
-          <linecontainsregexp><regexp pattern="^SHA-256 "/></linecontainsregexp>
-          <replacestring from="SHA-256 " to=""/>
-        </outputfilterchain>
-      </redirector>
     </java>
+    <loadresource property="load.sha256">
+      <propertyresource name="dump"/>
+      <filterchain>
+        <tokenfilter><containsregex pattern="^SHA-256 (.*)" replace="\1"/></tokenfilter>
+        <striplinebreaks/>
+      </filterchain>
+    </loadresource>
+    <loadresource property="load.bytes">
+      <propertyresource name="dump"/>
+      <filterchain>
+        <tokenfilter><containsregex pattern="^Code size (\d+) .*" replace="\1"/></tokenfilter>
+        <striplinebreaks/>
+      </filterchain>
+    </loadresource>
     <fail message="ant-javacard did not report the load file's hash.">
       <condition><not><matches string="${load.sha256}" pattern="^[0-9a-f]{64}$"/></not></condition>
     </fail>
-    <echo message="SHA-256 of the CAP file:  ${file.sha256}"/>
-    <echo message="SHA-256 of its load file: ${load.sha256}"/>
+    <echo message="The load file has ${load.bytes} bytes."/>
+    <echo message="The CAP hash, which custodians sign: ${load.sha256}"/>
   </target>
 </project>
