@@ -51,11 +51,13 @@ def require_source(readers: Sequence[str] | None, farm: Path | None) -> None:
 
 
 def virtual_links(farm: Path | None) -> list[CardLink]:
-    if farm is None:
-        return []
+    return list(farm_links(farm_endpoint(farm))) if farm else []
+
+
+def farm_endpoint(farm: Path) -> Path:
     if not (endpoint := farm / "farm.json").exists():
         raise UnavailableError(f"no farm is running in {farm}: start `cardhive farm` first")
-    return list(farm_links(endpoint))
+    return endpoint
 
 
 async def find_readers(patterns: Sequence[str]) -> list[Reader]:

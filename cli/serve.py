@@ -19,12 +19,15 @@ from cardhive.cli.options import (
     TlsKey,
     file_option,
     folder_option,
+    option,
 )
+from cardhive.cli.readers import FarmFolder, Readers, farm_endpoint, require_source
 from cardhive.controller.links.farm import farm_links
+from cardhive.controller.links.pcsc.readers import ReaderWatch
 from cardhive.controller.service import Controller, run_controller
 from cardhive.host import server
 from cardhive.host.tokens import token_at
-from cardhive.protocol.errors import InvalidInputError, UnavailableError
+from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.transcript import Transcript
 from cardhive.provisioning.unattended import transcript_path
 
@@ -46,7 +49,11 @@ class RunningController(service.Running):
 @app.command()
 def serve(
     data: Annotated[Path, folder_option("The database, operator's token and local CA.")],
-    farm: Annotated[Path, folder_option("The --data of a running `cardhive farm`.")],
+    readers: Readers = None,
+    farm: FarmFolder = None,
+    shared: Annotated[
+        bool, option("Let other programs reach the readers' cards too.", "--shared")
+    ] = False,
     transcript: Annotated[
         Path | None, file_option("The hive's transcript, if not the farm's own.")
     ] = None,
@@ -59,13 +66,18 @@ def serve(
 ) -> None:
     """Run the controller, which gives tenants' sealed requests to the cards."""
     store = database_path(database, data)
-    if not (endpoint := farm / "farm.json").exists():
-        raise UnavailableError(f"no farm is running in {farm}: start `cardhive farm` first")
-    hive = read_transcript(transcript or transcript_path(farm))
+    require_source(readers, farm)
+    endpoint = farm_endpoint(farm) if farm else None
+    watch = ReaderWatch(readers, shared=shared) if readers else None
+    if transcript is None:
+        if farm is None:
+            raise InvalidInputError("name the hive's transcript, with --transcript FILE")
+        transcript = transcript_path(farm)
+    hive = read_transcript(transcript)
     listener = service.Listener.open(host, port, names, tls_cert, tls_key)
 
     async def life(stack: AsyncExitStack) -> None:
-        running = await start_controller(stack, data, store, hive, endpoint, listener)
+        running = await start_controller(stack, data, store, hive, endpoint, listener, watch)
         output.fields(
             {
                 "Controller": running.url,
@@ -96,14 +108,17 @@ async def start_controller(
     directory: Path,
     database: Path,
     transcript: Transcript,
-    farm_endpoint: Path,
+    endpoint: Path | None,
     listener: service.Listener,
+    watch: ReaderWatch | None = None,
 ) -> RunningController:
-    links = farm_links(farm_endpoint)
+    links = farm_links(endpoint) if endpoint else []
     service.claim(stack, directory)
     certificate = listener.certificate(directory)
     token = token_at(token_file := directory / "operator.token")
     controller = await stack.enter_async_context(run_controller(database, transcript, links))
+    if watch:
+        await stack.enter_async_context(watch.feeding(controller.pool))
     await stack.enter_async_context(
         server.serve(controller_app(controller, token), listener.sock, certificate)
     )

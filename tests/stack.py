@@ -34,6 +34,7 @@ class Stack:
         self.fingerprint = transcript.manifest.fingerprint
         self.database = directory / "controller" / "controller.db"
         self.certificate = local_certificate(directory / "controller", [])
+        self.find_links = lambda: farm_links(farm.endpoint_file)
         self.wrap_link = lambda link: link
         self.wrap_app = lambda app: app
         self._port = 0
@@ -41,7 +42,7 @@ class Stack:
         self._numbers = itertools.count()
 
     async def start(self):
-        links = [self.wrap_link(link) for link in farm_links(self.farm.endpoint_file)]
+        links = [self.wrap_link(link) for link in self.find_links()]
         self.controller = await self._running.enter_async_context(
             run_controller(self.database, self.transcript, links)
         )

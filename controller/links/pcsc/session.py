@@ -36,6 +36,7 @@ class Session:
         except UnavailableError:
             if not self._out_of_step:
                 raise
+            self._short_only = card.atr  # Even if the reader needs a while to recover.
             self._connect()
         self._short_only = None if self.extended else card.atr
 

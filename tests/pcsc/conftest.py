@@ -1,0 +1,46 @@
+import asyncio
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from cardhive.simulator import vpcd
+from tests.cli.processes import run
+from tests.pcsc.daemon import UNSHARE, Daemon
+from tests.programs import require
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """One for all, since a process reads the name of pcscd's socket only once."""
+    for program in ("pcscd", "unshare", "nsenter", "ip"):
+        require(program)
+    pytest.importorskip("smartcard", reason="the pcsc extra is not installed")
+    if not vpcd.DRIVER.exists():
+        pytest.skip("vpcd is not installed")
+    if subprocess.run([*UNSHARE, "true"]).returncode:
+        pytest.skip("this user may not make namespaces")
+    # pytest's own folders can be too long for a socket's name.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        daemon = Daemon(Path(folder))
+        patch.setenv("PCSCLITE_CSOCK_NAME", str(daemon.socket_path))
+        yield daemon
+        daemon.close()
+
+
+@pytest.fixture
+async def pcscd(daemon):
+    yield daemon
+    await daemon.clear()
+
+
+@pytest.fixture
+def cardhive(daemon, tmp_path):
+    """The command, run beside the event loop, which the cards need."""
+
+    async def call(*arguments, **options):
+        options |= {"cwd": tmp_path, "XDG_STATE_HOME": str(tmp_path / "state")}
+        return await asyncio.to_thread(run, "cardhive", *arguments, **options)
+
+    return call
