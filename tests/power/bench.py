@@ -1,0 +1,123 @@
+"""Cards whose power can be cut, and what must be true of them afterwards."""
+
+from cardhive.protocol.card import Card
+from cardhive.protocol.codes import Instruction, Outcome, Size
+from cardhive.protocol.credits import Account
+from cardhive.protocol.transcript import Transcript
+from cardhive.provisioning import ceremony
+from tests.applet import driver
+from tests.client.otp import WRONG, code
+from tests.credits.till import Till
+
+CAP_HASH = bytes(Size.HASH)
+GRANTED = 100
+
+
+class Lab:
+    """Two members, blank cards to spare, and every number and nonce that the first has used."""
+
+    def __init__(self, farm, links, transcript, custodians, tills):
+        self.farm, self.transcript, self.custodians = farm, transcript, custodians
+        self.till, self.other = tills
+        self.blanks = list(enumerate(links))[len(tills) :]
+        self.nonces, self.next_number = set(), 0
+
+    async def run(self, context, calls):
+        results = await self.till.run(context, calls)
+        for result in results:
+            nonce = result.answer.reply[: Size.NONCE]
+            assert nonce not in self.nonces
+            self.nonces.add(nonce)
+        return results
+
+    async def checkpoint(self):
+        checkpoint = await self.till.checkpoint()
+        checkpoint.verify(self.till.fingerprint, self.transcript.keys_of(self.till.id))
+        assert self.next_number <= checkpoint.start <= checkpoint.end
+        self.next_number = checkpoint.end
+        return checkpoint
+
+
+class Member:
+    """A member card, where a new tenant has a metered token, credits, and a float of them."""
+
+    def __init__(self, lab):
+        self.lab, self.till, self.card, self.index = lab, lab.till, lab.till.card, 0
+        self.tenant = driver.Tenant()
+        self.account = Account(self.tenant.record.id, 0)
+        self.granted, self.spent = GRANTED, 0
+        self.may_lose = GRANTED // 4 + 1
+        """A float is at most this much. A command adds what it has in flight."""
+
+    async def prepare(self):
+        await self.card.connect()
+        self.context = await self.till.driver.context(self.tenant)
+        self.purse = await self.till.fund(0, self.tenant, self.account, GRANTED)
+        self.token = await self.till.token(self.context)
+        await self.guess()
+
+    async def execute(self, calls):
+        results = await self.lab.run(self.context, calls)
+        self.spent += sum(one.exchange.request.operation.is_use for one in calls)
+        return results
+
+    async def guess(self, times=1):
+        await self.execute([driver.verify(self.context, self.token, WRONG) for _ in range(times)])
+
+    async def arm(self):
+        await self.lab.checkpoint()
+
+    async def check(self):
+        identity = await self.card.connect()
+        assert (identity.keys.id, identity.fingerprint) == (self.till.id, self.till.fingerprint)
+        await self.card.command(Instruction.SELF_TEST)
+        accounts = [self.account._replace(generation=generation) for generation in (0, 1)]
+        tills = (self.till, self.lab.other)
+        held = sum([await till.balance(account) for till in tills for account in accounts])
+        assert self.granted - self.may_lose <= held + self.spent <= self.granted
+
+        context = await self.till.driver.context()
+        enrolment = self.till.driver.enrolment(context)
+        (made,) = await self.lab.run(context, [enrolment])
+        (verdict,) = await self.lab.run(context, [driver.verify(context, made.stored, code(0))])
+        assert verdict.outcome is Outcome.OK
+        checkpoint = await self.lab.checkpoint()
+        assert checkpoint.end - checkpoint.start == 2
+
+
+class Blank:
+    """A card that has never been used, and the custodians' word for it."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        assert lab.blanks, "all blank cards are used up: raise CARDS"
+        self.index, link = lab.blanks.pop()
+        self.card = Card(link)
+        self.transcript = Transcript.decode(lab.transcript.encode())
+
+    async def prepare(self):
+        self.keys = (await self.card.connect()).keys
+        manifest = self.transcript.manifest
+        self.approvals = [
+            ceremony.approve(manifest, key, self.keys, CAP_HASH) for key in self.lab.custodians
+        ]
+
+    async def arm(self):
+        assert (await self.card.identify()).fingerprint is None
+
+    async def check(self):
+        """Whatever it got to, it ends up a working member of a hive."""
+        identity = await self.card.connect()
+        assert identity.keys == self.keys
+        manifest, issuer = self.transcript.manifest, self.lab.other.driver
+        if identity.fingerprint in (None, manifest.fingerprint):
+            await ceremony.admit(
+                self.transcript, issuer.card, self.card, CAP_HASH, self.approvals, lambda _: None
+            )
+        else:
+            founded = await ceremony.create_hive(self.card, manifest.custodians, manifest.quorum)
+            issuer = driver.Driver(self.lab.farm, self.index, self.card, founded.manifest)
+        context = await issuer.context()
+        guess = driver.verify(context, await issuer.token(context), code(0))
+        till = Till(driver.Driver(self.lab.farm, self.index, self.card, issuer.manifest), None)
+        assert (await till.run(context, [guess]))[0].outcome is Outcome.OK

@@ -1,0 +1,281 @@
+"""The table of commands to cut. Each entry readies a bench, and returns the call to be cut.
+
+The call is made again after the cut, as a host would, and the card may then refuse it.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from cardhive.protocol import crypto
+from cardhive.protocol.batch import MAX_BATCH
+from cardhive.protocol.codes import Flag, Instruction, Operation, Size, Trial
+from cardhive.protocol.transcript import AdmissionEntry
+from cardhive.provisioning import ceremony
+from tests.applet import driver
+from tests.client.otp import code
+from tests.power.bench import CAP_HASH, GRANTED, Blank, Member
+
+BLOCK = 40
+
+
+class Case(NamedTuple):
+    instruction: Instruction
+    name: str
+    bench: type
+    ready: Callable
+
+
+CASES = []
+
+
+def case(instruction, bench=Member):
+    def add(ready):
+        CASES.append(Case(instruction, ready.__name__, bench, ready))
+        return ready
+
+    return add
+
+
+def plain(instruction, data=b"", bench=Member):
+    async def ready(it):
+        return partial(it.card.command, instruction, data)
+
+    CASES.append(Case(instruction, bench.__name__.lower(), bench, ready))
+
+
+plain(Instruction.IDENTIFY)
+plain(Instruction.SELF_TEST)
+plain(Instruction.SELF_TEST, bench=Blank)
+plain(Instruction.READ_MANIFEST)
+plain(Instruction.SIGN_RECEIPT, bytes(Size.HASH))
+plain(Instruction.CHECKPOINT, bytes(Size.CHALLENGE))
+plain(Instruction.LIST_PURSES)
+plain(Instruction.AWAIT_CREDITS)
+plain(Instruction.PARK)
+
+
+@case(Instruction.PROBE)
+async def all_but_rsa(it):
+    async def probing():
+        for trial in sorted(set(Trial) - {Trial.RSA_KEY, Trial.RSA_SIGN}):
+            await it.card.command(Instruction.PROBE, p1=trial)
+
+    return probing
+
+
+@case(Instruction.PROBE, Blank)
+async def rsa(it):
+    async def probing():
+        for trial in (Trial.RSA_KEY, Trial.RSA_SIGN):
+            await it.card.command(Instruction.PROBE, p1=trial)
+
+    return probing
+
+
+def admission(lab, keys):
+    manifest = lab.transcript.manifest
+    return AdmissionEntry(
+        previous=b"",
+        signing_key=keys.signing,
+        agreement_key=keys.agreement,
+        cap_hash=CAP_HASH,
+        approvals=[ceremony.approve(manifest, key, keys, CAP_HASH) for key in lab.custodians],
+    ).encode()
+
+
+@case(Instruction.CREATE_HIVE, Blank)
+async def founding(it):
+    manifest = it.transcript.manifest
+    return partial(ceremony.create_hive, it.card, manifest.custodians, manifest.quorum)
+
+
+@case(Instruction.OFFER_MANIFEST, Blank)
+async def offering(it):
+    return partial(it.card.command, Instruction.OFFER_MANIFEST, it.transcript.manifest.encoded)
+
+
+@case(Instruction.JOIN, Blank)
+async def joining(it):
+    welcome = await it.lab.other.card.command(Instruction.ADMIT, admission(it.lab, it.keys))
+    await it.card.command(Instruction.OFFER_MANIFEST, it.transcript.manifest.encoded)
+    return partial(it.card.command, Instruction.JOIN, welcome)
+
+
+@case(Instruction.ADMIT)
+async def admitting(it):
+    keys = it.lab.transcript.keys_of(it.lab.other.id)
+    return partial(it.card.command, Instruction.ADMIT, admission(it.lab, keys))
+
+
+@case(Instruction.ISSUE_CONTEXT)
+async def under_a_later_admin_key(it):
+    return partial(it.till.driver.context, generation=1 << 24, successor=crypto.new_key())
+
+
+@case(Instruction.GET_RESPONSE)
+async def the_rest_of_an_identity(it):
+    async def in_two_pieces():
+        first = await it.card.link.transmit(bytes([0x80, Instruction.IDENTIFY, 0, 0, 1]))
+        await it.card.link.transmit(bytes([0, Instruction.GET_RESPONSE, 0, 0, first[-1]]))
+
+    return in_two_pieces
+
+
+@case(Instruction.EXECUTE)
+async def a_batch_that_draws_credits_and_numbers(it):
+    return partial(it.guess, MAX_BATCH)
+
+
+def request(operation):
+    """Adds a case for one request, on a card that has yet to draw credits and numbers."""
+
+    def add(make):
+        async def ready(it):
+            one = await make(it)
+            await it.card.command(Instruction.PARK)
+            return partial(it.execute, [one])
+
+        CASES.append(Case(Instruction.EXECUTE, operation.name.lower(), Member, ready))
+        return make
+
+    return add
+
+
+@request(Operation.VERIFY)
+async def verifying(it):
+    return driver.verify(it.context, it.token, code(0))
+
+
+@request(Operation.RESYNC)
+async def resyncing(it):
+    return driver.resync(it.context, it.token, code(20), code(21))
+
+
+@request(Operation.UNLOCK)
+async def unlocking(it):
+    return driver.unlock(it.context, it.token)
+
+
+@request(Operation.DESCRIBE)
+async def describing(it):
+    return driver.call(it.context, Operation.DESCRIBE, it.token)
+
+
+@request(Operation.DELETE)
+async def deleting(it):
+    return driver.call(it.context, Operation.DELETE, it.token)
+
+
+@request(Operation.RESTORE)
+async def restoring(it):
+    return driver.call(it.context, Operation.RESTORE, it.token)
+
+
+@request(Operation.CREATE_TOKEN)
+async def enrolling(it):
+    return it.till.enrolment(it.context, Flag.METERED)
+
+
+@request(Operation.GENERATE_KEY)
+async def generating(it):
+    return driver.generation(it.context)
+
+
+async def cold_key(it):
+    """One key serves all attempts, since making it is slow. It is free, and another tenant's."""
+    if not hasattr(it.lab, "key"):
+        context = await it.lab.other.driver.context()
+        it.lab.key = context, *await it.lab.other.driver.key(context)
+    return it.lab.key
+
+
+@case(Instruction.EXECUTE)
+async def sign(it):
+    context, key, modulus = await cold_key(it)
+
+    async def signing():
+        digest = hashlib.sha256(os.urandom(8)).digest()
+        (result,) = await it.lab.run(context, [driver.sign(context, key, digest)])
+        assert pow(int.from_bytes(result.data), 65537, modulus).to_bytes(256).endswith(digest)
+
+    return signing
+
+
+@case(Instruction.EXECUTE)
+async def public_key(it):
+    context, key, modulus = await cold_key(it)
+
+    async def publishing():
+        (result,) = await it.lab.run(context, [driver.call(context, Operation.PUBLIC_KEY, key)])
+        assert int.from_bytes(result.data) == modulus
+
+    return publishing
+
+
+@case(Instruction.READ_KEY_PART)
+async def of_the_warm_key(it):
+    await (await public_key(it))()
+    return partial(it.card.command, Instruction.READ_KEY_PART, p1=1)
+
+
+@case(Instruction.STATE_PURSE)
+async def stating(it):
+    return partial(it.till.state, it.account)
+
+
+@case(Instruction.OPEN_PURSE)
+async def over_another_tenants_credits(it):
+    stranger = driver.Tenant()
+    await it.till.fund(1, stranger, it.account._replace(tenant=stranger.record.id), 1000)
+    return partial(it.till.open, 1, it.account._replace(generation=1))
+
+
+@case(Instruction.GRANT)
+async def granting(it):
+    order = it.till.grant_order(it.tenant, it.purse, GRANTED + BLOCK)
+
+    async def granting():
+        await it.till.grant(order)
+        it.granted = GRANTED + BLOCK
+
+    return granting
+
+
+@case(Instruction.CARRY)
+async def in_place(it):
+    return partial(it.till.carry, 0, it.tenant, 1)
+
+
+@case(Instruction.CARRY)
+async def into_an_heir(it):
+    await it.till.open(1, it.account._replace(generation=1))
+    return partial(it.till.carry, 0, it.tenant, 1)
+
+
+def giving(amount):
+    async def ready(it):
+        other = it.lab.other
+        await other.open(0, it.account)
+
+        async def give():
+            await other.take(0, await it.till.give(0, await other.challenge(), amount))
+
+        return give
+
+    return ready
+
+
+CASES.append(Case(Instruction.GIVE_CREDITS, "a_block", Member, giving(BLOCK)))
+CASES.append(Case(Instruction.GIVE_CREDITS, "the_float_too", Member, giving(GRANTED)))
+
+
+@case(Instruction.TAKE_CREDITS)
+async def taking(it):
+    other = it.lab.other
+    await other.fund(0, it.tenant, it.account, BLOCK)
+    it.granted += BLOCK
+    it.may_lose += BLOCK
+    return partial(it.till.take, 0, await other.give(0, await it.till.challenge(), BLOCK))
