@@ -5,7 +5,7 @@ from fastapi import FastAPI
 from cardhive.api import operator, oversight, sealed
 from cardhive.controller.service import Controller
 from cardhive.host.tokens import accepting
-from cardhive.host.web import new_app, require_token
+from cardhive.host.web import include_busy_router, new_app, require_token
 from cardhive.protocol.messages import Health, HiveInfo
 
 
@@ -21,7 +21,7 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
         require_token(app, path, controller.contexts.authenticate)
     for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
         require_token(app, path, None)
-    app.include_router(sealed.routes(controller))
+    include_busy_router(app, sealed.routes(controller), "submit")
     app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
     hive_info = HiveInfo(transcript=controller.transcript.encode())

@@ -17,6 +17,7 @@ from benchmarks import pages, plots
 from benchmarks.bench import Bench
 from benchmarks.plan import FULL, SHORT
 from benchmarks.report import Report
+from cardhive.host.server import collect_garbage_seldom
 
 ROWS = (
     "card",
@@ -96,6 +97,7 @@ def main(arguments: list[str] | None = None) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+    collect_garbage_seldom()
     console = Console(markup=False, highlight=False)
     console.width = max(console.width, 110)
     console.print(

@@ -14,6 +14,7 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 import uvloop
 
 from benchmarks.appliance import Appliance
+from cardhive.host.server import collect_garbage_seldom
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -56,6 +57,7 @@ class Apart:
 def _main(directory: Path, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.basicConfig(level=logging.ERROR)  # Pulled cards bring warnings.
+    collect_garbage_seldom()
     with suppress(EOFError, ConnectionError):
         uvloop.run(_obey(directory, pipe))
 

@@ -13,7 +13,7 @@ from typing import Self
 import uvloop
 
 from cardhive.host.files import exclusive, private_directory
-from cardhive.host.server import listen, url_of
+from cardhive.host.server import collect_garbage_seldom, listen, url_of
 from cardhive.host.tls import ServerCertificate, local_certificate, server_context
 from cardhive.protocol.errors import InvalidInputError
 
@@ -23,6 +23,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def run(life: Callable[[AsyncExitStack], Awaitable[None]]) -> None:
     """`life` starts things on the stack and then waits. A signal closes them in reverse order."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    collect_garbage_seldom()
     uvloop.run(_until_stopped(life))
 
 

@@ -46,15 +46,19 @@ class Objects:
         return self.names.object_id(kind, _input.text("an id", name))
 
     async def get(self, kind: Kind, name: str) -> Entry:
-        entry = await self.witness.find(self.id_of(kind, name))
+        return await self._entry(kind, self.id_of(kind, name))
+
+    async def _entry(self, kind: Kind, object_id: bytes) -> Entry:
+        entry = await self.witness.find(object_id)
         if entry is None or entry.deleting:
             raise unknown(kind)
         return entry
 
     @asynccontextmanager
     async def hold(self, kind: Kind, name: str) -> AsyncIterator[Entry]:
-        async with self.turns.take(self.id_of(kind, name)):
-            yield await self.get(kind, name)
+        object_id = self.id_of(kind, name)
+        async with self.turns.take(object_id):
+            yield await self._entry(kind, object_id)
 
     async def page(
         self, kind: Kind, after: str | None, limit: int, view: Callable[[Entry], _Item]

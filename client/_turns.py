@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import struct
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -47,7 +48,7 @@ class Turns:
     def _set_lock(self, offset: int, *, locked: bool) -> bool:
         try:
             # Linux's locks belong to the open file, so they also part two clients in one process.
-            if os.uname().sysname == "Linux":
+            if sys.platform == "linux":
                 kind = fcntl.F_WRLCK if locked else fcntl.F_UNLCK
                 lock = struct.pack("hhqqi4x", kind, os.SEEK_SET, offset, 1, 0)
                 fcntl.fcntl(self._file, fcntl.F_OFD_SETLK, lock)

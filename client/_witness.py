@@ -101,6 +101,7 @@ class Entry:
 
 _NAMES = [column.name for column in fields(Entry)]
 _SELECT = f"SELECT {', '.join(_NAMES)} FROM objects"
+_FIND = f"{_SELECT} WHERE object_id = ?"
 _PUT = f"REPLACE INTO objects ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
 _UPDATE = """
     UPDATE objects SET version = ?, tail = ?, used_code = ?, failures = ?, unsettled = ?,
@@ -123,7 +124,7 @@ def _row(entry: Entry) -> list[Any]:
 
 
 def _find(connection: sqlite3.Connection, object_id: bytes) -> Entry | None:
-    row = connection.execute(f"{_SELECT} WHERE object_id = ?", [object_id]).fetchone()
+    row = connection.execute(_FIND, [object_id]).fetchone()
     return _entry(row) if row else None
 
 
@@ -150,7 +151,8 @@ class Witness:
         await self._database.close()
 
     async def find(self, object_id: bytes) -> Entry | None:
-        return await self._database.read(lambda connection: _find(connection, object_id))
+        row = await self._database.lookup(_FIND, object_id)
+        return _entry(row) if row else None
 
     async def page(self, kind: Kind, after: str, limit: int) -> list[Entry]:
         query = f"{_SELECT} WHERE kind = ? AND id > ? AND NOT deleting ORDER BY id LIMIT ?"

@@ -173,16 +173,24 @@ class Pool:
         ticket, now = job.payload, self._loop.time()
         ticket.deadline = now + _WAIT_SECONDS[job.work]
         self._start(self._scheduler.submit(job, now))
+        self._watch_later(job)
         try:
-            while not (await asyncio.wait([ticket.result], timeout=GRACE_SECONDS))[0]:
-                if not self._ready and self._scheduler.cancel(job):
-                    raise UnavailableError("no card is ready")
-                if self._loop.time() > ticket.deadline and self._scheduler.cancel(job):
-                    raise UnavailableError("no card took the request in time")
-            return ticket.result.result()
+            return await ticket.result
         finally:
-            ticket.result.cancel()
+            ticket.watch.cancel()
             self._scheduler.cancel(job)
+
+    def _watch_later(self, job: Job[Ticket]) -> None:
+        job.payload.watch = self._loop.call_later(GRACE_SECONDS, self._watch, job)
+
+    def _watch(self, job: Job[Ticket]) -> None:
+        """Gives up on a job that still waits, once it has no hope of a card."""
+        if not self._ready and self._scheduler.cancel(job):
+            job.payload.fail(UnavailableError("no card is ready"))
+        elif self._loop.time() > job.payload.deadline and self._scheduler.cancel(job):
+            job.payload.fail(UnavailableError("no card took the request in time"))
+        else:
+            self._watch_later(job)
 
     def _start(self, turns: Iterable[Assignment[Ticket]]) -> None:
         for turn in turns:

@@ -7,6 +7,7 @@ from cardhive.host.database import Database
 from cardhive.protocol.errors import ForbiddenError, UnavailableError
 
 _COLUMNS = "tenant, id, instance, version, blob, label, request_tag, reply"
+_SELECT = f"SELECT {_COLUMNS} FROM objects WHERE tenant = ?"
 _AS_READ = "tenant = ? AND id = ? AND instance = ? AND version = ?"
 _BURY = "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 
@@ -32,16 +33,13 @@ class ObjectStore:
         self._database = database
 
     async def find(self, tenant: bytes, object_id: bytes) -> Row | None:
-        rows = await self._select("tenant = ? AND id = ?", tenant, object_id)
-        return rows[0] if rows else None
+        row = await self._database.lookup(f"{_SELECT} AND id = ?", tenant, object_id)
+        return Row(*row) if row else None
 
     async def page(self, tenant: bytes, after: bytes, limit: int) -> list[Row]:
-        return await self._select("tenant = ? AND id > ? ORDER BY id LIMIT ?", tenant, after, limit)
-
-    async def _select(self, condition: str, *parameters: object) -> list[Row]:
-        query = f"SELECT {_COLUMNS} FROM objects WHERE {condition}"
+        query, values = f"{_SELECT} AND id > ? ORDER BY id LIMIT ?", (tenant, after, limit)
         return await self._database.read(
-            lambda connection: [Row(*row) for row in connection.execute(query, parameters)]
+            lambda connection: [Row(*row) for row in connection.execute(query, values)]
         )
 
     async def update(self, old: Row, new: Row) -> None:

@@ -22,6 +22,8 @@ class Ticket:
     work: CardRequest | Command
     deadline: float = 0.0
     """When to give up, if no card has taken it."""
+    watch: asyncio.TimerHandle = field(init=False, repr=False)
+    """The next look at whether to give up."""
     faults: int = 0
     result: asyncio.Future[Any] = field(
         default_factory=lambda: asyncio.get_running_loop().create_future()

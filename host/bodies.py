@@ -50,13 +50,14 @@ def is_meant_as_json(headers: Headers, body: bytes) -> bool:
     return bool(body) and (declared == JSON_MEDIA_TYPE or declared.endswith("+json"))
 
 
-def check_json(body: bytes) -> None:
+def checked_json(body: bytes) -> object:
     """Refuse what `json.loads` takes and later code trips on: NaN, lone surrogates, UTF-16."""
     try:
         document = from_json(body, allow_inf_nan=False, cache_strings=False)
     except ValueError as error:  # Its message gives a cause and a position, and no content.
         raise MalformedRequestError(f"the body is not valid JSON: {error}") from None
     _check_value(document, ())
+    return document
 
 
 def _check_size(size: int) -> None:

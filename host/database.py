@@ -1,4 +1,4 @@
-"""SQLite for asyncio: one connection on its own thread, and writes that share a commit."""
+"""SQLite for asyncio: a connection on its own thread, and writes that share a commit."""
 
 import asyncio
 import sqlite3
@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
-from cardhive.host.schema import is_storage_fault, open_and_migrate
+from cardhive.host.schema import is_storage_fault, open_and_migrate, open_reader
 from cardhive.protocol.errors import UnavailableError
 
 T = TypeVar("T")
@@ -34,6 +34,7 @@ class Database:
         self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self._closing = False
         self._closed = asyncio.Event()
+        self._reader: sqlite3.Connection | None = None
 
     @classmethod
     async def open(
@@ -70,6 +71,19 @@ class Database:
         """Run `function` on one snapshot of the committed data."""
         return await self._submit(function, writes=False)
 
+    async def lookup(self, query: str, *key: object) -> tuple[Any, ...] | None:
+        """The one committed row that a unique key selects.
+
+        It runs on the loop itself: a few pages cost less than a trip to the database's thread,
+        where it might also wait behind a commit.
+        """
+        if not self._closing:
+            # The thread can wait for a lock, and knows which errors are the disk's.
+            with suppress(sqlite3.Error):
+                self._reader = self._reader or open_reader(self.path)
+                return _only_row(self._reader, query, key)
+        return await self.read(lambda connection: _only_row(connection, query, key))
+
     async def write(self, function: Callable[[sqlite3.Connection], T]) -> T:
         """Run `function` as one atomic change, and return its result once that is on disk.
 
@@ -83,6 +97,8 @@ class Database:
         """Finish the calls already made, then close the file."""
         if not self._closing:
             self._closing = True
+            if self._reader:  # First, since only the writer can fold the log back in as it closes.
+                self._reader.close()
             self._calls.put(None)
         await self._closed.wait()
 
@@ -208,6 +224,14 @@ class _Transactions:
         if action == sqlite3.SQLITE_TRANSACTION and self._inside_call:
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
+
+
+def _only_row(
+    connection: sqlite3.Connection, query: str, key: tuple[object, ...]
+) -> tuple[Any, ...] | None:
+    """Fetching to the end closes the snapshot."""
+    rows = connection.execute(query, key).fetchall()
+    return rows[0] if rows else None
 
 
 def _deliver(calls: list[_Call]) -> None:

@@ -7,9 +7,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cardhive.host.auth import Guards, bearer_token
-from cardhive.host.bodies import JSON_MEDIA_TYPE, check_json, is_meant_as_json, read_body
+from cardhive.host.bodies import JSON_MEDIA_TYPE, checked_json, is_meant_as_json, read_body
 from cardhive.host.bugs import describe_bug
 from cardhive.host.problems import error_response
+from cardhive.host.shortcut import Shortcut
 from cardhive.protocol.errors import CardhiveError
 
 REPLY_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
@@ -20,9 +21,10 @@ logger = logging.getLogger(__name__)
 class Gate:
     """Authenticates a request, then reads and vets its body, and answers for any error."""
 
-    def __init__(self, app: ASGIApp, guards: Guards) -> None:
+    def __init__(self, app: ASGIApp, guards: Guards, shortcuts: list[Shortcut]) -> None:
         self._app = app
         self._guards = guards
+        self._shortcuts = shortcuts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -38,8 +40,8 @@ class Gate:
             await send(message)
 
         try:
-            body = await self._admit(scope, receive)
-            await self._app(scope, _replaying(body, receive), send_with_headers)
+            body, response = await self._admit(scope, receive)
+            await (response or self._app)(scope, _replaying(body, receive), send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -48,16 +50,20 @@ class Gate:
             if not replying:
                 await error_response(error)(scope, receive, send_with_headers)
 
-    async def _admit(self, scope: Scope, receive: Receive) -> bytes:
+    async def _admit(self, scope: Scope, receive: Receive) -> tuple[bytes, ASGIApp | None]:
+        """Returns the body, and the response too if a shortcut has made it."""
         request = Request(scope)
         route_path = scope["path"].removeprefix(scope.get("root_path", ""))
         if authenticate := self._guards.covering(route_path):
             request.state.caller = await authenticate(await bearer_token(request))
         body = await read_body(request.headers, receive)
         if is_meant_as_json(request.headers, body):
-            check_json(body)
+            document = checked_json(body)
+            for shortcut in self._shortcuts:
+                if response := await shortcut.answer(request, route_path, document):
+                    return body, response
             MutableHeaders(scope=scope)["content-type"] = JSON_MEDIA_TYPE
-        return body
+        return body, None
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

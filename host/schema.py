@@ -52,6 +52,12 @@ def open_and_migrate(
     return connection
 
 
+def open_reader(path: Path) -> sqlite3.Connection:
+    """A further connection to a file that has passed. It cannot write, and waits for no lock."""
+    uri = f"{path.absolute().as_uri()}?mode=ro"
+    return sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None)
+
+
 def is_storage_fault(error: sqlite3.Error) -> bool:
     """Whether a lock, the disk or the file is to blame, and not the statement."""
     if isinstance(error, sqlite3.OperationalError):

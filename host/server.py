@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import ipaddress
 import socket
 from collections.abc import AsyncIterator
@@ -16,6 +17,12 @@ from cardhive.protocol.errors import ConflictError, InvalidInputError
 
 BACKLOG = 2048
 DRAIN_SECONDS = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def collect_garbage_seldom() -> None:
+    """For a server's process. Requests free what they make, so most collections find nothing."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
@@ -21,12 +21,14 @@ from cardhive.host.problems import (
     error_response,
     problem_response,
 )
+from cardhive.host.shortcut import Shortcut
 from cardhive.protocol.errors import InvalidInputError
 
 __all__ = [
     "StrictModel",
     "bearer_token",
     "error_from_problem",
+    "include_busy_router",
     "new_app",
     "require_token",
 ]
@@ -57,7 +59,8 @@ def new_app(title: str, description: str) -> FastAPI:
         },
     )
     app.state.guards = Guards()
-    app.add_middleware(Gate, guards=app.state.guards)
+    app.state.shortcuts = []
+    app.add_middleware(Gate, guards=app.state.guards, shortcuts=app.state.shortcuts)
     return app
 
 
@@ -68,6 +71,12 @@ def require_token(app: FastAPI, prefix: str, authenticate: Authenticator | None)
     and None leaves one open: guard "/" and open "/healthz", and a new route is safe by default.
     """
     app.state.guards.add(prefix, authenticate)
+
+
+def include_busy_router(app: FastAPI, router: APIRouter, busiest: str) -> None:
+    """Include the router, with a `Shortcut` to the route that has this name."""
+    app.include_router(router)
+    app.state.shortcuts.append(Shortcut(router, busiest))
 
 
 class _App(FastAPI):

@@ -6,7 +6,7 @@ from cardhive.client import Client
 from cardhive.client._gateway import credits, keys, tokens
 from cardhive.client._gateway.paths import RawPaths
 from cardhive.host.tokens import accepting
-from cardhive.host.web import new_app, require_token
+from cardhive.host.web import include_busy_router, new_app, require_token
 from cardhive.protocol.messages import Health
 
 
@@ -20,7 +20,7 @@ def gateway_app(client: Client, token: str) -> FastAPI:
     app.add_middleware(RawPaths)
     require_token(app, "/", accepting(token))
     require_token(app, "/healthz", None)
-    app.include_router(tokens.routes(client))
+    include_busy_router(app, tokens.routes(client), "verify")
     app.include_router(keys.routes(client))
     app.include_router(credits.routes(client))
 

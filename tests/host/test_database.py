@@ -248,3 +248,30 @@ async def test_two_processes_share_a_file_and_a_kill_loses_no_confirmed_write(pa
     first, second = await asyncio.gather(write_until_killed(), write_until_killed())
     assert len({*first, *second}) == 40
     assert {*first, *second} <= set(stored_ids(path))
+
+
+async def test_a_lookup_sees_commits_only_and_does_not_wait_for_a_write(db: Database) -> None:
+    query, written, looked = (
+        "SELECT id FROM item WHERE id = ?",
+        threading.Event(),
+        threading.Event(),
+    )
+
+    def slow(connection: Connection) -> None:
+        insert(7)(connection)
+        written.set()
+        looked.wait()
+
+    write = asyncio.create_task(db.write(slow))
+    await asyncio.to_thread(written.wait)
+    during = await db.lookup(query, 7)
+    looked.set()
+    await write
+    assert (during, await db.lookup(query, 7)) == (None, (7,))
+    with pytest.raises(sqlite3.ProgrammingError, match="may not change"):
+        await db.lookup("DELETE FROM item WHERE id = ?", 7)
+
+    await db.close()
+    assert [file.name for file in db.path.parent.iterdir()] == [db.path.name]
+    with pytest.raises(UnavailableError, match="closed"):
+        await db.lookup(query, 7)
