@@ -1,5 +1,6 @@
 """A stack whose controller a test can watch, and make misbehave, on both of its sides."""
 
+import asyncio
 import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
@@ -65,15 +66,13 @@ class Rig:
             body, headers = await Request(scope, receive).body(), {}
 
             async def forward():
-                sent = []
-
-                async def again():
-                    return {"type": "http.request", "body": body}
+                sent, unread = [], asyncio.Queue()
+                unread.put_nowait({"type": "http.request", "body": body})
 
                 async def keep(message):
                     sent.append(message)
 
-                await app(scope, again, keep)
+                await app(scope, unread.get, keep)
                 headers.update((k.decode(), v.decode()) for k, v in sent[0]["headers"])
                 headers.pop("content-length", None)
                 return sent[0]["status"], b"".join(each["body"] for each in sent[1:])
