@@ -83,18 +83,27 @@ class _Rebuilder:
 
     async def _adopt(self, stored: StoredObject) -> None:
         witness = self.objects.witness
-        card = await self.objects.inspect(stored.id)
+        card, known = await self.objects.inspect(stored.id), await witness.find(stored.id)
+        if known and known.instance == card.instance:
+            # Nothing ties a label to its instance, and only a card can vouch for a version.
+            stored = stored.model_copy(update={"label": known.label})
+            if known.version > card.header.version and not known.deleting:
+                await self.objects.restore(known)
+                card = await self.objects.describe(replace(known, version=0))
         entry = await self._entry(stored, card)
         history = self.tally.history(stored.id, card.instance)
         if history.deleted or await witness.is_buried(stored.id, stored.label, card.instance):
             await witness.bury(entry)
             self.report.deleted.append(entry.id)
             return
-        if known := await witness.find(stored.id):
+        if known:
             if known.instance != card.instance:
                 raise IntegrityError("the witness knows another object by this id")
             entry = _merged(known, entry)
-        if entry.kind == "token" and history.version > entry.version + entry.missed:
+        elif self.tally.has_twins(stored.id):
+            await witness.bury(entry)
+            raise IntegrityError(f"{entry.id!r} may be a copy with spent codes: enrol it anew")
+        if entry.kind == "token" and history.version > card.header.version + entry.missed:
             entry = _advanced(entry, card, history)
             self.report.advanced.append(entry.id)
         await witness.add(entry)
@@ -124,13 +133,16 @@ def _merged(known: Entry, found: Entry) -> Entry:
     newer = known if known.version >= found.version else found
     changing = ("blob", "version", "tail", "used_code", "failures", "unsettled", "not_before")
     found = replace(found, **{name: getattr(newer, name) for name in changing})
-    next_counter = max(known.next_counter, found.next_counter)
-    return replace(found, missed=known.missed, next_counter=next_counter)
+    if found.next_counter <= known.next_counter:
+        # No code was accepted since, so nothing shows that the failures were forgiven.
+        failures = max(known.failures, found.failures)
+        found = replace(found, next_counter=known.next_counter, failures=failures)
+    return replace(found, missed=known.missed)
 
 
 def _advanced(entry: Entry, card: Description, history: History) -> Entry:
     """Close every code that the missed operations could have accepted."""
-    missed = history.version - entry.version - entry.missed
+    missed = history.version - card.header.version - entry.missed
     window = Policy.decode(entry.terms).window
     if entry.period:
         floor = clock() // entry.period + max(card.drift, 0) + window + 1

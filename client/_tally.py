@@ -10,9 +10,13 @@ from cardhive.protocol.codes import Operation
 _CHANGES = f"""
     operation IN ({Operation.VERIFY:d}, {Operation.RESYNC:d}, {Operation.UNLOCK:d}) AND NOT refused
 """
+# An enrolment that ran twice made twins with one secret, and so forks a token at version 0.
+_ENROLMENTS = f"operation = {Operation.CREATE_TOKEN:d} AND NOT refused"
 _FORKS = f"""
     SELECT object, version, count(*) AS times FROM records WHERE {_CHANGES}
     GROUP BY object, instance, version HAVING times > 1
+    UNION ALL SELECT object, 0, count(*) AS times FROM records WHERE {_ENROLMENTS}
+    GROUP BY object, version HAVING times > 1
 """
 
 
@@ -88,6 +92,13 @@ class Tally:
         subject = object_id[:OBJECT_PREFIX_SIZE], instance[-INSTANCE_SUFFIX_SIZE:]
         deletions, changes, version, resyncs = self._connection.execute(query, subject).fetchone()
         return History(bool(deletions), max(int(changes), version or 0), int(resyncs))
+
+    def has_twins(self, object_id: bytes) -> bool:
+        query = f"""
+            SELECT count(*) > count(DISTINCT version) FROM records
+            WHERE object = ? AND {_ENROLMENTS}
+        """
+        return bool(self._connection.execute(query, [object_id[:OBJECT_PREFIX_SIZE]]).fetchone()[0])
 
     def _uses(self, condition: str, value: object) -> dict[str, int]:
         query = f"SELECT operation, count(*) FROM records WHERE {condition} GROUP BY operation"

@@ -9,7 +9,7 @@ from cardhive.protocol.audit import Record
 from cardhive.protocol.batch import Answer, decode_answers, field
 from cardhive.protocol.card import Card, CardError
 from cardhive.protocol.channel import SealedRequest
-from cardhive.protocol.codes import Effect, Field, Instruction, Operation, Status
+from cardhive.protocol.codes import Effect, Field, Instruction, Operation, Size, Status
 from cardhive.protocol.context import ContextTerms
 from cardhive.protocol.credits import Account
 from cardhive.protocol.tenancy import Order
@@ -59,6 +59,8 @@ class CardRequest:
         """What the card has hashed into its chain."""
         version = self.header.version if self.header else 0
         refused = answer.effect is Effect.REFUSED
+        if not refused and answer.effect is not Effect.UPDATE:
+            version = int.from_bytes(self.request.tag[: Size.VERSION])
         operation, object_id = self.request.operation, self.request.object_id
         return Record.of(operation, object_id, self.instance, version, refused)
 

@@ -28,7 +28,7 @@ class Record(NamedTuple):
     object: bytes
     instance: bytes
     version: int
-    """The version that the operation consumed."""
+    """The version that the operation consumed, or else the start of its request's tag."""
     refused: bool
 
     @classmethod

@@ -86,6 +86,15 @@ final class Audit {
         io[(short) (last + RECORD_OPERATION)] |= REFUSED;
     }
 
+    /**
+     * For an operation that consumes no version, the request's tag takes its place, once the reply
+     * is sealed. So a replayed enrolment shows, and no two uses of a key look alike to other tenants.
+     */
+    void markRequest() {
+        short version = (short) (RECORDS - Size.VERSION + state[PENDING] * RECORD_SIZE);
+        Bytes.copy(frame, Frame.TENANT, io, version, Size.VERSION);
+    }
+
     void endCommand(Slot slot) {
         byte count = state[PENDING];
         if (count == 0) {

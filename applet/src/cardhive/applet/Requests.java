@@ -153,13 +153,13 @@ final class Requests {
         switch (operation) {
             case Operation.VERIFY:
                 tokens.verify(slot, length, bodyLength);
-                break;
+                return;
             case Operation.RESYNC:
                 tokens.resync(slot, length, bodyLength);
-                break;
+                return;
             case Operation.UNLOCK:
                 tokens.unlock(slot, length, bodyLength);
-                break;
+                return;
             case Operation.CREATE_TOKEN:
                 enrolment.enrol(slot, length);
                 break;
@@ -183,6 +183,7 @@ final class Requests {
                 answers.reply(slot, Effect.RESTORE, Outcome.OK, (short) 0);
                 answers.append(blob, Blob.INSTANCE, Size.INSTANCE);
         }
+        audit.markRequest();
     }
 
     private void describe(Slot slot, short bodyLength) {
