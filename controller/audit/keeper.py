@@ -37,12 +37,14 @@ class AuditKeeper:
         self._unstored: list[Segment] = []
 
     async def attach(self, card_id: bytes, card: Card) -> None:
-        self._entries[card_id] = []
+        """A card that was not reset still has a chain, which must not spoil the next one."""
+        self._entries.setdefault(card_id, [])
+        self._close(card_id, await card.command(Instruction.CHECKPOINT, NO_CHALLENGE))
+        if self._unstored:
+            self._due[card_id] = 0
 
     def detach(self, card_id: bytes) -> None:
         self._due.pop(card_id, None)
-        if lost := self._entries.pop(card_id):
-            _log.warning("card %s left before it signed for %d commands", card_id.hex(), len(lost))
 
     def observe(
         self, card_id: bytes, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
@@ -55,7 +57,7 @@ class AuditKeeper:
         context = caller.terms.context_id
         entries.append(Entry.of(caller.tenant, caller.order.generation, context, records))
         if len(entries) == 1:
-            self._due[card_id] = time.monotonic() + self._checkpoint_seconds
+            self._due.setdefault(card_id, time.monotonic() + self._checkpoint_seconds)
         elif len(entries) == _MAX_ENTRIES:
             self._due[card_id] = 0
 
@@ -88,7 +90,10 @@ class AuditKeeper:
 
     def _close(self, card_id: bytes, signed: bytes) -> Segment:
         checkpoint = Checkpoint.decode(signed)
-        entries, self._entries[card_id] = self._entries[card_id], []
+        seen, self._entries[card_id] = self._entries[card_id], []
+        entries = _latest(seen, checkpoint.end - checkpoint.start)
+        if lost := len(seen) - len(entries):
+            _log.warning("card %s was reset before it signed for %d commands", card_id.hex(), lost)
         self._due.pop(card_id, None)
         if chain_of(entries) != checkpoint.chain:
             _log.error("card %s signed for operations that it was not given here", card_id.hex())
@@ -110,3 +115,12 @@ class AuditKeeper:
             _log.error("cannot store %d audit checkpoints: %s", len(segments), error)
             raise
         self._unstored = [segment for segment in self._unstored if segment not in segments]
+
+
+def _latest(entries: list[Entry], operations: int) -> list[Entry]:
+    """The entries that hold the last so many operations."""
+    start = len(entries)
+    while start and operations > 0:
+        start -= 1
+        operations -= entries[start].link.operations
+    return entries[start:]
