@@ -43,6 +43,8 @@ class Offer(Document):
         )
         if (purse.account.tenant, purse.account.object_id) != (admin.record.id, object_id):
             raise IntegrityError("the offered purse is of another tenant, or of another key")
+        if not any(purse.serial):
+            raise IntegrityError("the card states that it has no purse for this account")
         return purse
 
 

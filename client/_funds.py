@@ -11,21 +11,20 @@ _log = logging.getLogger("cardhive.credits")
 
 class Funds:
     def __init__(self) -> None:
-        self._low: dict[str | None, int] = {}
+        self._last: dict[str | None, Credits] = {}
 
     def note(self, entry: Entry, credits: Credits) -> None:
         """Warns once when an account gets low, and once when it runs out."""
         key = _budgeted_key(entry)
-        before = self._low.pop(key, None)
-        if not credits.low:
-            return
-        self._low[key] = credits.left
-        if before is None or (before and not credits.left):
+        before, self._last[key] = self._last.get(key), credits
+        if credits.low and (not (before and before.low) or (before.left and not credits.left)):
             owner = "the tenant" if key is None else f"the key {key!r}"
             _log.warning("%s has %d credits left: its admin can grant more", owner, credits.left)
 
     def ran_out(self, entry: Entry) -> bool:
-        return self._low.get(_budgeted_key(entry)) == 0
+        """An account that has not been heard of yet may have."""
+        last = self._last.get(_budgeted_key(entry))
+        return entry.metered and (last is None or not last.left)
 
 
 def _budgeted_key(entry: Entry) -> str | None:

@@ -69,11 +69,13 @@ class Contexts:
             await self._database.read(
                 lambda it: _require_room(it, order.record.id, order.generation)
             )
+            # Else an intruder could use up the tenant's share, and so hold off the rotation.
+            admin = b"admin of " + order.record.id
             if not answer:
-                self._pool.ration(order.record.id)  # Making one writes to the card.
+                self._pool.ration(admin)  # Making one writes to the card.
             try:
                 answer = answer or await self._pool.on_any_card(
-                    order.record.id,
+                    admin,
                     lambda card: card.command(Instruction.ISSUE_CONTEXT, encoded_order),
                 )
                 ContextAnswer.verified(answer, order, self._manifest)

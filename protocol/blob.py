@@ -10,7 +10,8 @@ from cardhive.protocol.reader import Reader
 
 HEADER_SIZE = 16
 TAIL_SIZE = 2 * Size.BLOCK
-MAX_BLOB_SIZE = 4096
+MAX_BLOB_SIZE = 4080
+"""With an object's id, it still fits in one field of EXECUTE."""
 VERSION_MODULUS = 1 << 8 * Size.VERSION
 
 _FORMAT_VERSION = 1

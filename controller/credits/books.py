@@ -7,10 +7,8 @@ from typing import Self
 from cardhive.controller.credits.ledger import Purse
 from cardhive.host.database import Database
 from cardhive.protocol.credits import Account
-from cardhive.protocol.errors import ConflictError
 
 OFFER_SECONDS = 30 * 86_400
-MAX_OFFERS_PER_TENANT = 16
 _LOW_SHARE = 10
 
 
@@ -19,7 +17,7 @@ class Books:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._offers: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}
+        self._offers: dict[tuple[bytes, bytes], int] = {}
         self._low_marks: dict[tuple[bytes, bytes], int] = {}
 
     @classmethod
@@ -28,8 +26,8 @@ class Books:
 
         def load(connection: sqlite3.Connection) -> None:
             connection.execute("DELETE FROM offers WHERE until < ?", [time.time()])
-            for card, serial, tenant, until in connection.execute("SELECT * FROM offers"):
-                books._offers[card, serial] = tenant, until
+            for card, serial, until in connection.execute("SELECT card, serial, until FROM offers"):
+                books._offers[card, serial] = until
             for tenant, object_id, mark in connection.execute("SELECT * FROM low_marks"):
                 books._low_marks[tenant, object_id] = mark
 
@@ -37,23 +35,16 @@ class Books:
         return books
 
     def is_offered(self, purse: Purse) -> bool:
-        offer = self._offers.get((purse.card, purse.serial))
-        return offer is not None and offer[1] > time.time()
-
-    def require_room_for_offer(self, tenant: bytes) -> None:
-        now = time.time()
-        waiting = sum(owner == tenant and until > now for owner, until in self._offers.values())
-        if waiting >= MAX_OFFERS_PER_TENANT:
-            raise ConflictError(f"{waiting} requests for credits await their grants already")
+        return self._offers.get((purse.card, purse.serial), 0) > time.time()
 
     async def offer(self, purse: Purse) -> None:
         """Keep an empty purse for its account while the admin signs."""
-        offer = purse.account.tenant, int(time.time()) + OFFER_SECONDS
-        row = (purse.card, purse.serial, *offer)
+        until = int(time.time()) + OFFER_SECONDS
+        row = (purse.card, purse.serial, purse.account.tenant, until)
         await self._database.write(
             lambda it: it.execute("REPLACE INTO offers VALUES (?, ?, ?, ?)", row).rowcount
         )
-        self._offers[purse.card, purse.serial] = offer
+        self._offers[purse.card, purse.serial] = until
 
     async def granted(self, account: Account, card: bytes, serial: bytes, balance: int) -> None:
         key, mark = (account.tenant, account.object_id), balance // _LOW_SHARE

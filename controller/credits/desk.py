@@ -11,9 +11,10 @@ from cardhive.protocol.codes import Instruction
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, Grant, decode_grant_order
 from cardhive.protocol.errors import ConflictError, UnavailableError
 from cardhive.protocol.messages import CardStatement, Statements
-from cardhive.protocol.tenancy import Order
+from cardhive.protocol.tenancy import Order, epoch_of
 
 _ACCOUNTS_PER_TENANT_AND_CARD = PURSES_PER_CARD // 4
+_MAX_OFFERS_PER_TENANT = 16
 
 
 class CreditDesk:
@@ -40,18 +41,34 @@ class CreditDesk:
     async def offer(self, account: Account, challenge: bytes) -> CardStatement:
         """A purse for the admin's next grant, as its card states it."""
         self._pool.ration(account.tenant)
+        self._require_room_for(account)
         if account not in self._ledger.accounts:
-            self._require_room_for(account)
             await self._free_a_purse()
         async with self._keeper.still(account):
+            self._require_room_for_offer(account)
             purse = await self._purse_to_offer(account)
-            if not self._keeper.books.is_offered(purse):
-                self._keeper.books.require_room_for_offer(account.tenant)
             await self._keeper.books.offer(purse)
             return await self._statement(account, challenge, purse.card)
 
+    def _others_of_tenant(self, account: Account) -> list[Account]:
+        """Those of a replaced admin key's epoch do not count: anyone may take their purses."""
+        epoch = epoch_of(account.generation)
+        return [
+            it
+            for it in self._ledger.accounts
+            if it.tenant == account.tenant and epoch_of(it.generation) == epoch and it != account
+        ]
+
+    def _require_room_for_offer(self, account: Account) -> None:
+        others = (self._ledger.accounts[it].values() for it in self._others_of_tenant(account))
+        waiting = sum(self._keeper.is_offered(purse) for purses in others for purse in purses)
+        if waiting >= _MAX_OFFERS_PER_TENANT:
+            raise ConflictError(f"{waiting} requests for credits await their grants already")
+
     def _require_room_for(self, account: Account) -> None:
-        own = [it for it in self._ledger.accounts if it.tenant == account.tenant]
+        if self._ledger.funded(account):
+            return
+        own = self._others_of_tenant(account)
         limit = _ACCOUNTS_PER_TENANT_AND_CARD * len(self._pool.members)
         if sum(bool(self._ledger.funded(it)) for it in own) >= limit:
             raise ConflictError(f"in this hive a tenant has at most {limit} accounts with credits")
@@ -84,14 +101,16 @@ class CreditDesk:
         grant = Grant.of(order)
         account = Account(order.record.id, order.generation, grant.object_id)
         async with self._keeper.still(account):
+            self._require_room_for(account)
             try:
-                await self._keeper.purses.grant(grant.card, order)
+                is_new = await self._keeper.purses.grant(grant.card, order)
             except CardError:
                 raise ConflictError(
                     "the grant's purse is closed: the grant was used up, or came too late"
                 ) from None
-            balance = self._ledger.balance(account)
-            await self._keeper.books.granted(account, grant.card, grant.serial, balance)
+            if is_new:
+                balance = self._ledger.balance(account)
+                await self._keeper.books.granted(account, grant.card, grant.serial, balance)
         self._keeper.review(account)
 
     async def carry(self, rotation: Order) -> None:

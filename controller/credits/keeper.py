@@ -119,7 +119,12 @@ class CreditKeeper:
         return not purse.balance and self.is_movable(purse)
 
     def is_movable(self, purse: Purse) -> bool:
-        return purse.account not in self._held and not self.books.is_offered(purse)
+        return purse.account not in self._held and not self.is_offered(purse)
+
+    def is_offered(self, purse: Purse) -> bool:
+        """A rotation voids the offers before it, which an intruder may have asked for."""
+        tenant, generation, _ = purse.account
+        return self.books.is_offered(purse) and generation >= self._roll.generation_of(tenant)
 
     @asynccontextmanager
     async def still(self, account: Account) -> AsyncIterator[None]:

@@ -22,6 +22,7 @@ class Purse:
     serial: bytes
     balance: int
     """Never too low. It is too high after a use that was paid for and then refused."""
+    granted: int
     spent: int = 0
 
     @property
@@ -70,7 +71,7 @@ class Ledger:
 
     def note(self, card: bytes, state: PurseState) -> Purse:
         old = self.cards[card].get(state.serial[0])
-        purse = Purse(card, state.account, state.serial, state.balance)
+        purse = Purse(card, state.account, state.serial, state.balance, state.granted)
         if old:
             self._unlist(old)
             purse.spent = old.spent if old.serial == state.serial else 0

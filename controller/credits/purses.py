@@ -54,20 +54,27 @@ class Purses:
         self.publish([old.account] if old else [])
         return purse
 
-    async def grant(self, card_id: bytes, order: Order) -> None:
-        async def grant(card: Card) -> None:
-            state = PurseState.decode(await card.command(Instruction.GRANT, order.encode()))
-            self.publish([self._ledger.note(card_id, state).account])
+    async def grant(self, card_id: bytes, order: Order) -> bool:
+        """Returns whether the grant added anything."""
 
-        await self._pool.on_card(card_id, grant)
+        async def grant(card: Card) -> bool:
+            state = PurseState.decode(await card.command(Instruction.GRANT, order.encode()))
+            before = self._ledger.purse(card_id, state.account)
+            self.publish([self._ledger.note(card_id, state).account])
+            return before is None or state.granted > before.granted
+
+        return await self._pool.on_card(card_id, grant)
 
     async def carry(self, card_id: bytes, rotation: Order) -> None:
-        async def carry(card: Card) -> None:
-            for purse in self.left_behind(card_id, rotation):
-                await card.command(Instruction.CARRY, rotation.encode(), purse.index)
-            await self.read(card_id, card)
+        """A turn for each purse, since checking the order is slow and other tenants wait."""
 
-        await self._pool.on_card(card_id, carry)
+        async def carry_one(card: Card) -> None:
+            for purse in self.left_behind(card_id, rotation)[:1]:
+                await card.command(Instruction.CARRY, rotation.encode(), purse.index)
+                await self.read(card_id, card)
+
+        for _ in self.left_behind(card_id, rotation):
+            await self._pool.on_card(card_id, carry_one)
 
     def left_behind(self, card_id: bytes, rotation: Order) -> list[Purse]:
         return [
