@@ -17,7 +17,7 @@ from cardhive.protocol.credits import PurseState
 from cardhive.protocol.errors import UnavailableError
 from cardhive.protocol.messages import AccountQuery, CardStatement
 from cardhive.protocol.reader import Reader
-from tests.client.otp import SECRET
+from tests.client.otp import SECRET, WRONG
 
 
 class Office:
@@ -27,6 +27,8 @@ class Office:
         self.stack, self.id, self.directory = stack, files.id, files.directory
         self.keys, self.key_path = files.keys, files.keys / "admin-key.json"
         self.client = Client(files.directory)
+        self.baseline = None
+        """The trail that audits go on from."""
         self._trails = 0
 
     @property
@@ -49,6 +51,10 @@ class Office:
         defaults = {"secret": SECRET, "backoff_after": 0, "lock_after": 0}
         for name in names:
             await self.client.enrol_token(name, "hotp", **defaults | options)
+
+    async def guess(self, times, name="t"):
+        for _ in range(times):
+            assert (await self.client.verify(name, WRONG)).reason == "wrong_code"
 
     async def signed_grant(self, amount, key=None):
         return sign_grant(await request_offer(self.connection, key), self.key, amount)
@@ -81,8 +87,8 @@ class Office:
     def read(self, *trails, **options):
         return verify_trails(trails, self.stack.fingerprint, **options)
 
-    async def audit(self, after=None):
-        return self.read(await self.export(after=after))
+    async def audit(self):
+        return self.read(await self.export(after=self.baseline))
 
     async def replace_witness(self, backup=None):
         """Lose the witness, or put a backup in its place. Then have the admin rebuild it."""

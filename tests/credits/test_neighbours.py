@@ -48,11 +48,11 @@ async def grant_to(office, card, purse, total):
 async def is_unharmed(victim, attack):
     """Whether the victim's float and unsigned audit records outlive the attack."""
     await victim.grant(100)
-    before = await victim.export()
+    victim.baseline = await victim.export()
     await victim.client.verify("t", WRONG)
     await attack()
     assert await victim.client.verify("t", code(0))
-    report = await victim.audit(after=before)
+    report = await victim.audit()
     return (report.uses["verify"], report.unseen_at_most, await victim.credits()) == (2, 0, 98)
 
 
@@ -94,15 +94,16 @@ async def test_the_longest_blob_to_restore_spoils_nothing_of_a_neighbours(victim
 
 
 async def test_one_tenant_cannot_take_all_purses(victim, hostile):
-    """Its purses are all empty when it asks for them, and it fills them afterwards."""
+    """It asks for purses while all of its own are empty, and fills them afterwards."""
     purses = []
     with suppress(CardhiveError):
         for number in range(1, PURSES_PER_CARD + 1):
             purses.append(await ask_for_purse(hostile.session, number))
             await grant_to(hostile, *purses[-1], 0)
     for purse in purses:
-        with suppress(ConflictError):
-            await grant_to(hostile, *purse, 1)
+        await grant_to(hostile, *purse, 1)
+    with pytest.raises(ConflictError, match="accounts with credits"):
+        await ask_for_purse(hostile.session, PURSES_PER_CARD + 1)
     ledger = victim.stack.controller.credits.ledger
     held = [it for it in ledger.accounts if it.tenant == hostile.id and ledger.balance(it)]
     assert 0 < len(held) <= PURSES_PER_CARD // 4
