@@ -29,6 +29,7 @@ COMMANDS = {
     "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
     "serve": "Run the controller.",
     "farm": "Run virtual cards for a controller.",
+    "card": "List, probe and install real cards.",
     "ceremony": "Check how a hive was made.",
 }
 

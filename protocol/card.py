@@ -58,7 +58,7 @@ class Card:
     async def connect(self) -> Identity:
         """Reach the card and select the applet."""
         await self.link.connect()
-        await self._exchange(bytes([0x00, 0xA4, 0x04, 0x00, len(APPLET_AID)]) + APPLET_AID)
+        await self.exchange(bytes([0x00, 0xA4, 0x04, 0x00, len(APPLET_AID)]) + APPLET_AID)
         return await self.identify()
 
     async def identify(self) -> Identity:
@@ -83,17 +83,18 @@ class Card:
             return bytes([cla, instruction, p1, p2])
 
         if not data:
-            return await self._exchange(header(_CLA) + b"\0")
+            return await self.exchange(header(_CLA) + b"\0")
         if self.link.extended and not (brief and len(data) <= _MAX_SHORT_DATA):
-            return await self._exchange(header(_CLA) + len(data).to_bytes(3) + data + b"\0\0")
+            return await self.exchange(header(_CLA) + len(data).to_bytes(3) + data + b"\0\0")
         *leading, last = (
             data[at : at + _MAX_SHORT_DATA] for at in range(0, len(data), _MAX_SHORT_DATA)
         )
         for piece in leading:
-            await self._exchange(header(_CLA | _CLA_CHAINING) + bytes([len(piece)]) + piece)
-        return await self._exchange(header(_CLA) + bytes([len(last)]) + last + b"\0")
+            await self.exchange(header(_CLA | _CLA_CHAINING) + bytes([len(piece)]) + piece)
+        return await self.exchange(header(_CLA) + bytes([len(last)]) + last + b"\0")
 
-    async def _exchange(self, apdu: bytes) -> bytes:
+    async def exchange(self, apdu: bytes) -> bytes:
+        """Any APDU, with all of its response."""
         collected = b""
         for _ in range(_MAX_RESPONSE_APDUS):
             response = await self.link.transmit(apdu)

@@ -78,7 +78,7 @@ async def probe(
     *,
     rounds: int = _ROUNDS,
     clock: Clock = _wall_clock,
-    advance: Callable[[], None] = lambda: None,
+    begin: Callable[[str], None] = lambda _: None,
 ) -> Findings:
     """For a connected card. A member is left as it was, and so RSA is tried only on blank ones."""
     identity = await card.identify()
@@ -86,10 +86,10 @@ async def probe(
     memory = Memory(reader.number(2), reader.number(2), reader.number(2))
     timings = []
     for trial, work in _WORK.items():
+        begin(work)
         if identity.fingerprint is None or trial not in _FOR_BLANK_CARDS:
             repeats = 1 if trial is Trial.RSA_KEY else rounds
             timings.append(Timing(work, await _time(card, trial, repeats, clock)))
-        advance()
     return Findings(identity, memory, await _passes(card, Instruction.SELF_TEST), timings)
 
 

@@ -102,7 +102,8 @@ class T0:
 
     async def transmit(self, apdu: bytes) -> bytes:
         has_data = len(apdu) > _HEADER
-        if len(apdu) < _HEADER or (has_data and len(apdu) != _HEADER + apdu[4]):
+        # An Le after the data is let pass, since GlobalPlatformPro sends one.
+        if len(apdu) < _HEADER or (has_data and len(apdu) - _HEADER - apdu[4] not in (0, 1)):
             return _WRONG_LENGTH
         held, self._held = self._held, None
         response = held[1] if held and held[0] == apdu[1] else await self._link.transmit(apdu)

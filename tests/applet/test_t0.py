@@ -1,4 +1,4 @@
-"""The applet behind a T=0 reader. The farm has no T=0, so this models its rules for lengths."""
+"""The applet behind a T=0 reader. Only its rules for lengths are modelled."""
 
 from dataclasses import replace
 
@@ -6,33 +6,14 @@ import pytest
 
 from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Instruction, Outcome
+from cardhive.simulator.vpcd import T0
 from tests.applet.driver import Driver, sign, verify
 from tests.client.otp import code
 
 
-class T0Link:
-    """Data goes one way in each exchange, and comes back only in the exact length asked for."""
-
-    name, extended = "T=0", False
-
-    def __init__(self, link):
-        self._link, self._held = link, None
-
-    async def transmit(self, apdu):
-        assert len(apdu) == 5 or len(apdu) - apdu[4] in (5, 6), "not a short APDU"
-        held, self._held = self._held, None
-        if held is None:
-            held = await self._link.transmit(apdu)
-        length = len(held) - 2
-        if not length or (len(apdu) == 5 and apdu[4] == length % 256):
-            return held
-        self._held = held
-        return bytes([0x6C if len(apdu) == 5 else 0x61, length % 256])
-
-
 @pytest.fixture
 def t0(any_card):
-    card = Card(T0Link(any_card.card.link))
+    card = Card(T0(any_card.card.link))
     return Driver(any_card.farm, any_card.index, card, any_card.manifest)
 
 

@@ -54,10 +54,13 @@ class Daemon:
                 stdin=theirs,
             )
         self.new_socket().close()  # The namespace is ready.
-        self.enter = ["nsenter", "-t", str(self._holder.pid), "-U", "-n", "-m"]
-        self.enter += ["--preserve-credentials"]
         self._pcscd = None
         self._cards = {}
+
+    def enter(self, folder):
+        """What to put before a command. Entering a mount namespace resets the working folder."""
+        namespaces = ["-t", str(self._holder.pid), "-U", "-n", "-m", "--preserve-credentials"]
+        return ["nsenter", *namespaces, "env", "-C", str(folder)]
 
     def new_socket(self):
         self._asker.send(b"?")
@@ -74,7 +77,7 @@ class Daemon:
 
     def _spawn(self, config):
         with (self.folder / "pcscd.log").open("ab") as log:
-            command = [*self.enter, "pcscd", "--foreground", "--config", config]
+            command = [*self.enter(self.folder), "pcscd", "--foreground", "--config", config]
             return subprocess.Popen(command, stdout=log, stderr=log)
 
     async def _answers(self):

@@ -97,7 +97,7 @@ async def test_a_reader_that_fails_on_extended_apdus_gets_short_ones(pcscd, taps
 
 
 async def test_a_long_t0_reply_that_starts_with_61_00_arrives_whole(pcscd, card_in):
-    reply = bytes(range(256)) + bytes(range(67))
+    reply, sent = bytes(range(256)) + bytes(range(67)), []
 
     class Talker:
         name = "talker"
@@ -109,6 +109,7 @@ async def test_a_long_t0_reply_that_starts_with_61_00_arrives_whole(pcscd, card_
         async def transmit(self, apdu):
             if apdu[1] == Instruction.GET_RESPONSE:
                 return reply[256:] + b"\x90\x00"
+            sent.append(apdu.hex())
             return reply[:256] + b"\x61\x43"
 
     await pcscd.start(1)
@@ -117,6 +118,7 @@ async def test_a_long_t0_reply_that_starts_with_61_00_arrives_whole(pcscd, card_
     await card.link.connect()
     assert await card.link.transmit(bytes.fromhex("80400000010000")) == b"\x61\x00"
     assert await card.command(Instruction.EXECUTE, b"\0") == reply
+    assert sent == ["804000000100"] * 2, "T=0 has no Le after data"
 
 
 async def test_a_hung_reader_times_out_alone_and_recovers(pcscd, taps, card_in):
