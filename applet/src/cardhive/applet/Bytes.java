@@ -80,6 +80,13 @@ final class Bytes {
         }
     }
 
+    /** Adds one to the number whose last byte is at {@code last}, wrapping around. */
+    static void increment(byte[] number, short last, short length) {
+        if (++number[last] == 0) {
+            add(number, (short) (last - length + 1), (short) (length - 1), (short) 1);
+        }
+    }
+
     /** Adds b to a, wrapping around. */
     static void addNumber(byte[] a, short aAt, byte[] b, short bAt, short length) {
         for (; length > 0; length--) {

@@ -63,10 +63,24 @@ final class Ccm {
         mac.sign(frame, (short) 0, end, scratch, Tag.MAC);
     }
 
-    /** The frame's first block serves as the counter block. A short message takes one engine call. */
+    /** The frame's first block serves as the counter block. */
     private void applyKeystream(short length) {
         frame[Frame.FLAGS] = COUNTER_FLAGS;
         frame[Frame.PAYLOAD_LENGTH] = 0;
+        if (length > Size.BLOCK) {
+            applyLongKeystream(length);
+            return;
+        }
+        frame[Frame.PAYLOAD_LENGTH + 1] = 0;
+        Util.arrayCopyNonAtomic(frame, (short) 0, scratch, Tag.MASK, Size.BLOCK);
+        Util.arrayCopyNonAtomic(frame, (short) 0, scratch, STREAM, Size.BLOCK);
+        scratch[STREAM + Size.BLOCK - 1] = 1;
+        ecb.doFinal(scratch, Tag.MASK, (short) (2 * Size.BLOCK), scratch, Tag.MASK);
+        Bytes.xor(scratch, STREAM, frame, Frame.PAYLOAD, length);
+    }
+
+    /** Each engine call fills as much of scratch as it needs. */
+    private void applyLongKeystream(short length) {
         byte counter = 0;
         short first = Tag.MASK;
         short at = Frame.PAYLOAD;

@@ -11,6 +11,7 @@ final class CodeSearch {
     /** Wide counters in the frame. A first byte other than zero means out of range. */
     static final short CANDIDATE = Frame.WORK;
     private static final short WIDE = Token.WIDE_COUNTER_SIZE;
+    static final short CANDIDATE_END = CANDIDATE + WIDE - 1;
     private static final short LOWEST = CANDIDATE + WIDE;
     private static final short STEP = LOWEST + WIDE;
 
@@ -74,7 +75,7 @@ final class CodeSearch {
                     return offset;
                 }
             }
-            Bytes.add(frame, CANDIDATE, WIDE, (short) 1);
+            Bytes.increment(frame, CANDIDATE_END, WIDE);
         }
         return NOT_FOUND;
     }
@@ -96,10 +97,9 @@ final class CodeSearch {
 
         byte digits = Token.digits(blob);
         short top = digits == 8 ? (short) 100 : digits == 7 ? (short) 10 : (short) 1;
-        short difference = (short) (frame[code] ^ (short) (millions % top));
-        difference |= (short) (frame[(short) (code + 1)] ^ (short) (myriads % 100));
-        difference |= (short) (frame[(short) (code + 2)] ^ (short) (hundreds % 100));
-        difference |= (short) (frame[(short) (code + 3)] ^ (short) (ones % 100));
-        return difference;
+        return (short) (frame[code] ^ (short) (millions % top)
+                | frame[(short) (code + 1)] ^ (short) (myriads % 100)
+                | frame[(short) (code + 2)] ^ (short) (hundreds % 100)
+                | frame[(short) (code + 3)] ^ (short) (ones % 100));
     }
 }

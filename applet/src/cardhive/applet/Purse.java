@@ -28,6 +28,8 @@ final class Purse {
     private static final short SUM = Size.BLOCK;
 
     final byte[] terms = new byte[BALANCE];
+    /** Whether the account names no object. It spares each use a comparison. */
+    boolean isTenants;
     private final Ring reserve = new Ring();
     private final byte index;
     private final short[] floats;
@@ -59,6 +61,7 @@ final class Purse {
         floats[index] = 0;
         JCSystem.beginTransaction();
         Util.arrayCopy(scratch, (short) 0, terms, (short) 0, BALANCE);
+        isTenants = Bytes.isZero(scratch, OBJECT, Size.OBJECT);
         reserve.write(scratch, GRANTED);
         JCSystem.commitTransaction();
     }

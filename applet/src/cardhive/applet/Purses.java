@@ -1,5 +1,8 @@
 package cardhive.applet;
 
+import javacard.framework.ISOException;
+import javacard.framework.Util;
+
 /** The card's purses. An account has at most one of them, so one statement tells all that it has. */
 final class Purses {
     private static final byte COUNT = 64;
@@ -38,12 +41,16 @@ final class Purses {
      * the purse must be that of the caller's generation, and of the object if it has its own.
      */
     void spend(byte index, Slot slot) {
-        Purse purse = get(index);
-        byte[] terms = purse.terms;
-        boolean own = (byte) (blob[Blob.FLAGS] & Flag.OWN_ACCOUNT) != 0;
-        Require.that(Bytes.equal(terms, Purse.TENANT, slot.terms, Slot.TENANT, Purse.OBJECT)
-                && (own ? Bytes.equal(terms, Purse.OBJECT, blob, Blob.OBJECT, Size.OBJECT)
-                        : Bytes.isZero(terms, Purse.OBJECT, Size.OBJECT)), Status.NO_CREDIT);
+        if (index < 0 || index >= COUNT) {
+            ISOException.throwIt(Status.WRONG_PARAMETER);
+        }
+        Purse purse = purses[index];
+        boolean fits = (byte) (blob[Blob.FLAGS] & Flag.OWN_ACCOUNT) == 0 ? purse.isTenants
+                : Bytes.equal(purse.terms, Purse.OBJECT, blob, Blob.OBJECT, Size.OBJECT);
+        if (!fits || Util.arrayCompare(
+                purse.terms, Purse.TENANT, slot.terms, Slot.TENANT, Purse.OBJECT) != 0) {
+            ISOException.throwIt(Status.NO_CREDIT);
+        }
         purse.spend();
     }
 

@@ -10,8 +10,8 @@ import javacard.framework.Util;
 final class Tokens {
     /** The low bytes of the accepted counter, or the seconds to wait. */
     static final short VERDICT_SIZE = 3;
-    private static final short LOW_BYTES =
-            CodeSearch.CANDIDATE + Token.WIDE_COUNTER_SIZE - VERDICT_SIZE;
+    private static final short LOW_BYTES = CodeSearch.CANDIDATE_END + 1 - VERDICT_SIZE;
+    private static final short VERSION_END = Blob.VERSION + Size.VERSION - 1;
     private static final short RESYNC_STEPS = 1000;
     private static final short NARROW_COUNTER_SIZE = 4;
 
@@ -125,13 +125,13 @@ final class Tokens {
             refuse(slot, state, Outcome.WRONG_CODE, (short) 0);
             return;
         }
-        short next = (short) (state + Token.NEXT);
-        Util.arrayCopyNonAtomic(frame, CodeSearch.CANDIDATE, blob, next, Token.WIDE_COUNTER_SIZE);
-        Bytes.add(blob, next, Token.WIDE_COUNTER_SIZE, (short) 1);
+        Util.arrayCopyNonAtomic(frame, LOW_BYTES, frame, Requests.RESULT, VERDICT_SIZE);
+        Bytes.increment(frame, CodeSearch.CANDIDATE_END, Token.WIDE_COUNTER_SIZE);
+        Util.arrayCopyNonAtomic(frame, CodeSearch.CANDIDATE,
+                blob, (short) (state + Token.NEXT), Token.WIDE_COUNTER_SIZE);
         if (timed && Token.isDrift(found)) {
             Util.setShort(blob, (short) (state + Token.DRIFT), found);
         }
-        Util.arrayCopyNonAtomic(frame, LOW_BYTES, frame, Requests.RESULT, VERDICT_SIZE);
         update(slot, state, Outcome.OK, VERDICT_SIZE);
     }
 
@@ -142,8 +142,8 @@ final class Tokens {
     }
 
     private void update(Slot slot, short state, byte outcome, short resultLength) {
-        Bytes.add(blob, Blob.VERSION, Size.VERSION, (short) 1);
-        blob[(short) (state + Token.SALT)] = blob[Blob.VERSION + Size.VERSION - 1];
+        Bytes.increment(blob, VERSION_END, Size.VERSION);
+        blob[(short) (state + Token.SALT)] = blob[VERSION_END];
         sealer.sealObject((short) (state + (Size.BLOCK - Blob.BODY)));
         answers.reply(slot, Effect.UPDATE, outcome, resultLength);
         answers.append(blob, state, Answers.TAIL_SIZE);
