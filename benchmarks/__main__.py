@@ -1,8 +1,6 @@
 """Measure cardhive against its targets. docs/performance.md has the method."""
 
 import argparse
-import os
-import platform
 import resource
 import tempfile
 import time
@@ -15,6 +13,7 @@ from rich.console import Console
 
 from benchmarks import pages, plots
 from benchmarks.bench import Bench
+from benchmarks.machine import describe_machine
 from benchmarks.plan import FULL, SHORT
 from benchmarks.report import Report
 from cardhive.host.server import collect_garbage_seldom
@@ -78,6 +77,7 @@ def _save(report: Report, options: argparse.Namespace) -> None:
 
 async def _run(options: argparse.Namespace, scratch: Path, console: Console) -> Report:
     report = Report()
+    describe_machine(report, scratch).show(console)
     async with AsyncExitStack() as stack:
         bench = Bench(SHORT if options.short else FULL, scratch, stack, options.host_rate)
         for name in options.rows:
@@ -100,17 +100,13 @@ def main(arguments: list[str] | None = None) -> None:
     collect_garbage_seldom()
     console = Console(markup=False, highlight=False)
     console.width = max(console.width, 110)
-    console.print(
-        f"{os.cpu_count()} cores, a load average of {os.getloadavg()[0]:.1f}, "
-        f"Python {platform.python_version()}. The cards' times are modelled.\n"
-    )
     with tempfile.TemporaryDirectory(dir=options.out.absolute()) as scratch:
         report = uvloop.run(_run(options, Path(scratch), console))
     if report.targets.rows:
         report.targets.show(console)
     if options.short:
         console.print("A short run is too small to be held to the targets.")
-    console.print(f"The tables and plots are in {options.out}.")
+    console.print(f"The cards' times are modelled. The tables and plots are in {options.out}.")
 
 
 if __name__ == "__main__":

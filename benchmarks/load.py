@@ -4,13 +4,12 @@ import asyncio
 import math
 import random
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Self, TypeVar
 
-from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.errors import OverloadedError, UnavailableError
 
 _Item = TypeVar("_Item")
 
@@ -39,7 +38,7 @@ class Latencies:
     @property
     def cells(self) -> list[str]:
         times = (self.p50_ms, self.p99_ms, self.max_ms)
-        return [f"{ms:,.0f} ms" if self.answers else "" for ms in times]
+        return [f"{ms:,.0f} ms" if math.isfinite(ms) else "none" for ms in times]
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,11 @@ class Loop:
     request: Request
     outstanding: int = 0
     per_second: float = 0
-    may_fail: bool = False
     background: bool = False
     """The load does not go on for its sake, once the window has closed."""
 
-    failures: Counter[str] = field(default_factory=Counter, init=False)
+    shed: list[float] = field(default_factory=list, init=False)
+    """When each request was due that met overload or no card. Any other error ends the run."""
     spans: list[tuple[float, float]] = field(default_factory=list, init=False)
     """When each answered request was due, and when it was done. The window opens at zero."""
     seconds: float = field(default=math.nan, init=False)
@@ -77,7 +76,9 @@ class Loop:
 
     @property
     def latencies(self) -> Latencies:
-        return Latencies.of(done - due for due, done in self.spans if 0 <= due < self.seconds)
+        """A request that was shed counts as never answered."""
+        spans = self.spans + [(due, math.inf) for due in self.shed]
+        return Latencies.of(done - due for due, done in spans if 0 <= due < self.seconds)
 
 
 def zipf_shares(count: int) -> list[float]:
@@ -96,9 +97,6 @@ async def drive(
 ) -> None:
     """Run the loops side by side, and leave the results in them."""
     await _Driver(window, seed).run(loops, at_each_edge)
-    for loop in loops:
-        if loop.failures and not loop.may_fail:
-            raise RuntimeError(f"requests failed: {dict(loop.failures)}")
 
 
 class _Driver:
@@ -161,8 +159,8 @@ class _Driver:
     async def _send(self, loop: Loop, due: float) -> bool:
         try:
             await loop.request()
-        except CardhiveError as error:
-            loop.failures[type(error).__name__] += 1
+        except (OverloadedError, UnavailableError):
+            loop.shed.append(due)
             return False
         loop.spans.append((due, self._now))
         return True

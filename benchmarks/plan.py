@@ -22,6 +22,7 @@ class Plan:
     """Those that are really enrolled and verified, in a filled store or on a peer."""
     scaling_cards: tuple[int, ...] = (1, 4, 16, 64, 256)
     virtual_cards: int = 1000
+    sizing_rates: tuple[int, ...] = (2, 10, 50, 200, 1000)
     time_share: float = 1
     """Multiplies the length of every warm-up and window."""
     max_speed: float = 1
@@ -41,6 +42,7 @@ SHORT = Plan(
     active_tokens=40,
     scaling_cards=(1, 4),
     virtual_cards=100,
+    sizing_rates=(2,),
     time_share=0.1,
     max_speed=5,
 )

@@ -47,4 +47,8 @@ async def run(bench: Bench, report: Report) -> None:
     first = f"the first {plan.spreading_verifications:,} verifications"
     table.add(first, "", *(f"{share:.2%}" for share in spreading), "")
     table.add(f"the next {window.seconds:.0f} s", *(f"{share:.2%}" for share in steady))
-    report.at_most("Credits and checkpoints, of card time", steady[-1], 0.01, "{:.2%}")
+    checkpoints, moves, _, together = steady
+    report.at_most(
+        "Checkpoints and credit moves, of card time", checkpoints + moves, 0.01, "{:.2%}"
+    )
+    report.at_most("The same, with each use's debit", together, 0.01, "{:.2%}")

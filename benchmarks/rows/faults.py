@@ -16,7 +16,7 @@ async def run(bench: Bench, report: Report) -> None:
         await asyncio.sleep((window.warm_up_seconds + window.seconds / 3) / window.speed)
         await hive.appliance.call(Appliance.pull_in_mid_command, dying)
 
-    loop = Loop(crowd.verify, bench.outstanding, may_fail=True)
+    loop = Loop(crowd.verify, bench.outstanding)
     await hive.appliance.call(Appliance.start, array, window.speed)
     await asyncio.gather(hive.watch(array, window, [loop]), kill())
     left = await hive.appliance.call(Appliance.ready_cards)
@@ -24,7 +24,7 @@ async def run(bench: Bench, report: Report) -> None:
     if left != array.cards - len(dying):
         raise RuntimeError(f"{len(dying)} of {array.cards} cards were to die, but {left} are left")
 
-    failed = loop.failures.total()
+    failed = len(loop.shed)
     table = report.table("faults", "Cards", "Answered", "Failed", "p50", "p99", "Longest")
     table.add(
         f"{array.cards}, then {left}", f"{len(loop.spans):,}", f"{failed}", *loop.latencies.cells

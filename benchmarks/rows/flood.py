@@ -4,7 +4,6 @@ from benchmarks.bench import Bench
 from benchmarks.load import Loop
 from benchmarks.report import Report
 from cardhive.controller.scheduler import policy
-from cardhive.protocol.errors import OverloadedError
 
 FLOOD_IN_PEAKS = 3
 OTHERS_LOAD = 0.5
@@ -17,16 +16,14 @@ async def run(bench: Bench, report: Report) -> None:
     per_card = policy.TENANT_BOUND_PER_CARD + policy.MAX_BATCH
     await flooder.stock(per_card * array.cards + 2 * policy.TENANT_BOUND_BASE)
     flood_rate = FLOOD_IN_PEAKS * await bench.peak(array)
-    flood = Loop(flooder.verify_any, per_second=flood_rate, may_fail=True)
+    flood = Loop(flooder.verify_any, per_second=flood_rate)
     others = Loop(crowd.verify, per_second=OTHERS_LOAD * array.cards / cold_seconds)
     window = await bench.window(2, 8, flood.per_second + others.per_second)
     await hive.measure(array, window, flood, others)
-    if set(flood.failures) - {OverloadedError.__name__}:
-        raise RuntimeError(f"the flood was not only refused: {dict(flood.failures)}")
 
     title = f"At speed {window.speed:g}"
     table = report.table("flood", title, "Sent a second", "Answered", "p50", "p99", "Longest")
-    for name, loop in (("the flood", flood), ("the others", others)):
-        table.add(name, f"{loop.per_second:,.0f}", f"{loop.rate:,.0f}", *loop.latencies.cells)
+    table.add("the flood", f"{flood.per_second:,.0f}", f"{flood.rate:,.0f}", "", "", "")
+    table.add("the others", f"{others.per_second:,.0f}", f"{others.rate:,.0f}", *others.latencies.cells)
     cold_calls = others.latencies.p99_ms / 1000 / cold_seconds
     report.at_most("Others' p99 during a flood", cold_calls, 3, "{:.2f} cold calls")

@@ -1,5 +1,6 @@
 """The scheduler alone, on a virtual clock: what each rule brings, and very large arrays."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ POLICIES = {
     "batching": Policy(affinity=False),
     "both": Policy(),
 }
+_SIZING_REQUESTS = 10_000
 _LOADS = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -35,6 +37,17 @@ def costs_of(card: CardFigures) -> Costs:
 def _cells(result: Result) -> list[str]:
     shares = (f"{share:.1%}" for share in (result.utilisation, result.slot_hits))
     return [f"{result.per_second:,.0f}", *shares, f"{result.mean_batch:.2f}"]
+
+
+def _smallest_array(card: CardFigures, arrivals: Workload) -> tuple[int, Result]:
+    """The first size, in steps of 2%, that keeps p99 within two cold calls."""
+    cards = math.ceil(arrivals.per_second * card.warm.seconds)
+    seconds = max(15, _SIZING_REQUESTS / arrivals.per_second)
+    while True:
+        result = simulate([costs_of(card)] * cards, arrivals, slots=card.slots, seconds=seconds)
+        if result.verifications.p99_ms <= 2 * 1000 * card.cold.seconds:
+            return cards, result
+        cards = math.ceil(1.02 * cards)
 
 
 async def run(bench: Bench, report: Report) -> None:
@@ -63,6 +76,16 @@ async def run(bench: Bench, report: Report) -> None:
         result = measure(saturating, cards, 5)
         microseconds = 1e6 * (time.process_time() - began) / result.all_answers
         table.add(f"{cards:,}", *_cells(result), f"{microseconds:.0f} µs")
+
+    table = report.table("sizing", "Verifications a second", "Cards", "Busy", "p50", "p99")
+    for per_second in plan.sizing_rates:
+        cards, result = _smallest_array(card, Workload(per_second=per_second, tenants=plan.tenants))
+        table.add(
+            f"{per_second:,}",
+            str(cards),
+            f"{result.utilisation:.0%}",
+            *result.verifications.cells[:2],
+        )
 
     lines: dict[str, list[tuple[float, float]]] = {"p99": [], "p50": []}
     for load in _LOADS:

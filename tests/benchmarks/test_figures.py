@@ -9,7 +9,7 @@ import pytest
 from benchmarks import pages
 from benchmarks.load import Latencies, Loop, Window, drive
 from benchmarks.report import Report
-from cardhive.protocol.errors import OverloadedError
+from cardhive.protocol.errors import IntegrityError, OverloadedError
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -29,12 +29,21 @@ def test_a_request_across_an_edge_counts_in_part():
     assert loop.latencies == Latencies(2, 1000, 4000, 4000)
 
 
-async def test_a_failed_request_fails_the_run_unless_it_was_expected():
-    window = Window(0, 0.01)
-    with pytest.raises(RuntimeError, match="OverloadedError"):
-        await drive([Loop(refuse, 1)], window)
-    await drive([flood := Loop(refuse, 1, may_fail=True)], window)
-    assert list(flood.failures) == ["OverloadedError"]
+def test_a_shed_request_counts_as_the_slowest():
+    loop = Loop(refuse)
+    loop.seconds, loop.spans, loop.shed = 10, [(1, 2), (2, 3)], [-1, 4]
+    assert loop.latencies == Latencies(3, 1000, math.inf, math.inf)
+
+
+async def test_overload_is_counted_and_any_other_error_ends_the_run():
+    async def forge():
+        raise IntegrityError("forged")
+
+    await drive([flood := Loop(refuse, 1)], Window(0, 0.01))
+    assert flood.shed
+    assert not flood.spans
+    with pytest.RaisesGroup(IntegrityError):
+        await drive([Loop(forge, 1)], Window(0, 0.01))
 
 
 def test_a_figure_that_could_not_be_measured_is_a_miss():
