@@ -24,6 +24,8 @@ async def run(bench: Bench, report: Report) -> None:
     title = f"At speed {window.speed:g}"
     table = report.table("flood", title, "Sent a second", "Answered", "p50", "p99", "Longest")
     table.add("the flood", f"{flood.per_second:,.0f}", f"{flood.rate:,.0f}", "", "", "")
-    table.add("the others", f"{others.per_second:,.0f}", f"{others.rate:,.0f}", *others.latencies.cells)
+    table.add(
+        "the others", f"{others.per_second:,.0f}", f"{others.rate:,.0f}", *others.latencies.cells
+    )
     cold_calls = others.latencies.p99_ms / 1000 / cold_seconds
     report.at_most("Others' p99 during a flood", cold_calls, 3, "{:.2f} cold calls")
