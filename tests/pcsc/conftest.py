@@ -40,7 +40,6 @@ def cardhive(daemon, tmp_path):
     """The command, run beside the event loop, which the cards need."""
 
     async def call(*arguments, **options):
-        options |= {"cwd": tmp_path, "XDG_STATE_HOME": str(tmp_path / "state")}
-        return await asyncio.to_thread(run, "cardhive", *arguments, **options)
+        return await asyncio.to_thread(run, "cardhive", *arguments, cwd=tmp_path, **options)
 
     return call

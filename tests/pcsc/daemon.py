@@ -1,4 +1,4 @@
-"""A real pcscd with vpcd's readers, in a namespace that has only loopback and its own /run."""
+"""A real pcscd with vpcd's readers, in a namespace with only loopback, and no USB."""
 
 import asyncio
 import os
@@ -15,8 +15,14 @@ from cardhive.simulator import vpcd
 
 FIRST_PORT = 35963
 UNSHARE = ["unshare", "--map-root-user", "--net", "--mount"]
+# Without /dev/bus, pcscd cannot take a real reader, whose card a test might lock.
 _SET_UP = """
-ip link set lo up && mount -t tmpfs none /run && mkdir /run/pcscd && mount --bind "$0" /run/pcscd &&
+set -e
+ip link set lo up
+if [ -d /dev/bus ]; then mount -t tmpfs none /dev/bus; fi
+mount -t tmpfs none /run
+mkdir /run/pcscd
+mount --bind "$0" /run/pcscd
 exec "$@"
 """
 # A socket stays in the namespace where it was made, whoever holds it.

@@ -69,13 +69,13 @@ async def test_probe_names_what_a_card_fails(pcscd, cardhive, links):
     usual, links[1].transmit = links[1].transmit, without_sha512
     await pcscd.start(2)
     await pcscd.insert(dict(enumerate(links)))
-    probed = await cardhive("card", "probe", "--reader", "*", "--json", status=1)
+    probed = await cardhive("card", "probe", "--reader", "card*", "--json", status=1)
     good, bad = json.loads(probed.stdout)["cards"]
     assert (good["fit"], bad["fit"]) == (True, False)
     assert [it["work"] for it in bad["timings"] if it["measured_ms"] is None] == ["SHA-512"]
     assert all(it["modelled_ms"] > 0 for it in good["timings"])
     assert good["memory"]["ram_at_install"] > good["memory"]["ram_free"]
-    shown = await cardhive("card", "probe", "--reader", "*01", "--profile=instant", status=1)
+    shown = await cardhive("card", "probe", "--reader", "card*01", "--profile=instant", status=1)
     assert re.search(r"^SHA-512 +FAILED", shown.stdout, re.MULTILINE)
 
 

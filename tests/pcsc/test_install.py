@@ -66,7 +66,8 @@ class Bench:
 
     async def start(self, *options, stdin=asyncio.subprocess.DEVNULL):
         return await asyncio.create_subprocess_exec(
-            *[BIN / "cardhive", "card", "install", self.cap, "--reader=*", "--data=.", *options],
+            *[BIN / "cardhive", "card", "install", self.cap, "--reader=cardhive *", "--data=."],
+            *options,
             cwd=self.folder,
             env=environment(**self._settings),
             stdin=stdin,
