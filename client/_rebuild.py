@@ -37,7 +37,7 @@ class Rebuilding:
     advanced: list[str] = field(default_factory=list)
     """Tokens offered at an old version, whose counters were moved past all that they missed."""
     left_out: list[str] = field(default_factory=list)
-    """Damaged, or at odds with the witness. Each is an object's id in hex, with the cause."""
+    """Damaged, in doubt, or at odds with the witness. Each is an id in hex, with the cause."""
 
 
 async def rebuild_witness(directory: Path, context: ContextFile) -> Rebuilding:
@@ -100,7 +100,8 @@ class _Rebuilder:
             if known.instance != card.instance:
                 raise IntegrityError("the witness knows another object by this id")
             entry = _merged(known, entry)
-        elif self.tally.has_twins(stored.id):
+        elif entry.kind == "token" and self.tally.only_others_were_used(stored.id, card.instance):
+            # The controller may have run an enrolment twice, or kept one whose reply it dropped.
             await witness.bury(entry)
             raise IntegrityError(f"{entry.id!r} may be a copy with spent codes: enrol it anew")
         if entry.kind == "token" and history.version > card.header.version + entry.missed:

@@ -10,6 +10,7 @@ from cardhive.protocol.codes import Operation
 _CHANGES = f"""
     operation IN ({Operation.VERIFY:d}, {Operation.RESYNC:d}, {Operation.UNLOCK:d}) AND NOT refused
 """
+_NAMES_INSTANCE = f"operation IN {tuple(it.value for it in Operation if it.names_instance)}"
 # An enrolment that ran twice made twins with one secret, and so forks a token at version 0.
 _ENROLMENTS = f"operation = {Operation.CREATE_TOKEN:d} AND NOT refused"
 _FORKS = f"""
@@ -93,12 +94,13 @@ class Tally:
         deletions, changes, version, resyncs = self._connection.execute(query, subject).fetchone()
         return History(bool(deletions), max(int(changes), version or 0), int(resyncs))
 
-    def has_twins(self, object_id: bytes) -> bool:
+    def only_others_were_used(self, object_id: bytes, instance: bytes) -> bool:
+        """A tenant names an instance in a request only once it has seen that instance made."""
         query = f"""
-            SELECT count(*) > count(DISTINCT version) FROM records
-            WHERE object = ? AND {_ENROLMENTS}
+            SELECT max(instance = ?) FROM records WHERE object = ? AND {_NAMES_INSTANCE}
         """
-        return bool(self._connection.execute(query, [object_id[:OBJECT_PREFIX_SIZE]]).fetchone()[0])
+        subject = instance[-INSTANCE_SUFFIX_SIZE:], object_id[:OBJECT_PREFIX_SIZE]
+        return bool(self._connection.execute(query, subject).fetchone()[0] == 0)
 
     def _uses(self, condition: str, value: object) -> dict[str, int]:
         query = f"SELECT operation, count(*) FROM records WHERE {condition} GROUP BY operation"

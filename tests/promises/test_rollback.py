@@ -2,10 +2,11 @@
 
 import json
 import time
+from contextlib import suppress
 
 import pytest
 
-from cardhive.client import Client, ForbiddenError, NotFoundError
+from cardhive.client import ForbiddenError, NotFoundError, UnavailableError
 from cardhive.client._restore import Restoration, restore_controller
 from cardhive.client._setup import enrol
 from tests.client.otp import SECRET, WRONG, code
@@ -202,10 +203,30 @@ async def test_a_dead_tokens_label_does_not_bury_its_successor(rig, office):
     assert (await office.client.get_token("t")).user == "the second"
 
 
-@pytest.mark.parametrize("deleted", [False, True])
-async def test_a_rebuild_adopts_no_twin_from_a_replayed_enrolment(rig, office, deleted):
+async def test_a_rebuild_keeps_a_token_that_was_enrolled_again_and_used(office):
     await office.enrol("t")
+    await office.client.delete_token("t")
+    await office.enrol("t")
+    assert await accepts(office, "t", 0)
+    assert (await office.replace_witness()).left_out == []
+    assert await accepts(office, "t", 1)
+
+
+@pytest.mark.parametrize("deleted", [False, True], ids=["used", "deleted"])
+@pytest.mark.parametrize("dropped", [False, True], ids=["run twice", "held back"])
+async def test_a_rebuild_adopts_no_spare_copy_from_an_enrolment(
+    rig, office, monkeypatch, dropped, deleted
+):
+    async def down(_path, _body, _forward):
+        return 503, b""
+
+    with monkeypatch.context() as patch, suppress(UnavailableError):
+        if dropped:
+            patch.setattr(rig, "relay", down)
+        await office.enrol("t")
     enrolment = rig.bodies[-2]
+    if dropped:
+        await office.enrol("t")
     assert await accepts(office, "t", 0)
     if deleted:
         await office.client.delete_token("t")
@@ -217,5 +238,4 @@ async def test_a_rebuild_adopts_no_twin_from_a_replayed_enrolment(rig, office, d
     assert "'t' may be a copy" in cause
     assert await is_gone(office, "t")
     await office.enrol("t", counter=50)
-    async with Client(office.directory) as client:
-        assert await client.verify("t", code(50))
+    assert await accepts(office, "t", 50)
