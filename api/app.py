@@ -5,8 +5,9 @@ from fastapi import FastAPI
 from cardhive.api import operator, oversight, sealed
 from cardhive.controller.service import Controller
 from cardhive.host.tokens import accepting
-from cardhive.host.web import include_busy_router, new_app, require_token
+from cardhive.host.web import allow_large_body, include_busy_router, new_app, require_token
 from cardhive.protocol.messages import Health, HiveInfo
+from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES
 
 
 def controller_app(controller: Controller, operator_token: str) -> FastAPI:
@@ -21,10 +22,10 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
         require_token(app, path, controller.contexts.authenticate)
     for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
         require_token(app, path, None)
+    allow_large_body(app, operator.TRANSCRIPT_PATH, 2 * MAX_TRANSCRIPT_BYTES)
     include_busy_router(app, sealed.routes(controller), "submit")
     app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
-    hive_info = HiveInfo(transcript=controller.transcript.encode())
 
     @app.get("/healthz")
     async def health() -> Health:
@@ -34,6 +35,7 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
     @app.get("/v1/hive")
     async def hive() -> HiveInfo:
         """The hive's transcript. Check it against the fingerprint that you pinned."""
-        return hive_info
+        await controller.pool.settled.wait()
+        return HiveInfo(transcript=controller.transcript.encode())
 
     return app

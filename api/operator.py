@@ -1,5 +1,6 @@
 """The routes that the operator calls."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
@@ -12,16 +13,23 @@ from prometheus_client.registry import Collector
 
 from cardhive.api.sealed import TenantId
 from cardhive.controller.service import Controller
+from cardhive.protocol.errors import IntegrityError, InvalidInputError
 from cardhive.protocol.messages import (
     Archive,
     Archiving,
     CardList,
     CardState,
     Done,
+    DraftedKeys,
+    HiveStatus,
     NewTenant,
+    NewTranscript,
     TenantInfo,
     TenantList,
 )
+from cardhive.protocol.transcript import Transcript
+
+TRANSCRIPT_PATH = "/v1/transcript"
 
 
 class _Metrics(Collector):
@@ -56,6 +64,26 @@ def routes(controller: Controller) -> APIRouter:
     async def list_cards() -> CardList:
         """Every reader and its card. A working card is `ready`."""
         return CardList(cards=controller.pool.cards)
+
+    @router.put(TRANSCRIPT_PATH)
+    async def publish(new: NewTranscript) -> Done:
+        """Run on a later transcript: use its new cards, retire others, and update the rest."""
+        try:
+            transcript = await asyncio.to_thread(Transcript.decode, new.transcript)
+        except IntegrityError as error:
+            raise InvalidInputError(str(error)) from None
+        await controller.hive.publish(transcript)
+        return Done()
+
+    @router.post("/v1/drafts")
+    async def draft() -> DraftedKeys:
+        """Have a card draw the hive's next keys. They count only once the custodians sign."""
+        return await controller.hive.draft()
+
+    @router.get("/v1/rollout")
+    async def rollout() -> HiveStatus:
+        """How far the cards and the stored blobs have followed the transcript."""
+        return await controller.hive.status()
 
     @router.get("/v1/tenants")
     async def list_tenants() -> TenantList:

@@ -20,11 +20,12 @@ from cardhive.client._authority import Authority
 from cardhive.client._connection import Connection
 from cardhive.client._contexts import issue_context
 from cardhive.client._credits import apply_grant, request_offer, sign_grant
+from cardhive.client._hive import fetch_transcript
 from cardhive.client._names import Names
 from cardhive.client._objects import Objects, clock
 from cardhive.client._remote import Remote
 from cardhive.client._session import Context, Session
-from cardhive.client._setup import enrol, fetch_transcript
+from cardhive.client._setup import enrol
 from cardhive.client._tenant import TenantFile, TenantFolder
 from cardhive.client._turns import Turns
 from cardhive.client._witness import Entry, Witness

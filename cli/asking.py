@@ -3,6 +3,7 @@
 import getpass
 import sys
 from pathlib import Path
+from unicodedata import normalize
 
 import typer
 
@@ -40,7 +41,8 @@ def secret(source: Path, name: str, *, wrapped: bool = False, twice: bool = Fals
 
 
 def passphrase(source: Path | None, name: str, *, twice: bool = False) -> bytes | None:
-    return secret(source, name, twice=twice).encode() if source else None
+    """Keyboards differ in how they spell an accented letter."""
+    return normalize("NFKC", secret(source, name, twice=twice)).encode() if source else None
 
 
 def operator_token(source: Path) -> str:

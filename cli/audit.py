@@ -8,8 +8,8 @@ import typer
 
 from cardhive.cli import operator, output
 from cardhive.cli.audit_report import describe
-from cardhive.cli.ceremony import parse_fingerprint, read_transcript
 from cardhive.cli.options import Context, Json, OptionalTenant, Tenant, file_option, option
+from cardhive.cli.transcripts import parse_fingerprint, read_transcript
 from cardhive.client._audit import MAX_LISTED, Report, name_objects, verify_trails
 from cardhive.client._connection import open_session
 from cardhive.client._tenant import TenantFolder

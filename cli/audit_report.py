@@ -74,6 +74,10 @@ def _faults(report: Report) -> None:
         for problem in report.problems:
             output.say(f"  {problem}")
         _rest(report.problem_count - len(report.problems))
+    if retired := [card.id for card in report.cards if card.retired]:
+        _heading("Retired cards, which are accounted for only up to their last checkpoint")
+        for card in retired:
+            output.say(f"  {card}")
     if report.silent_cards:
         _heading("Silent cards, which did not answer the challenge")
         for card in report.silent_cards:

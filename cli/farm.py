@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
-from cardhive.cli.ceremony import read_transcript
+from cardhive.cli.transcripts import read_transcript
 from cardhive.cli.options import Cards, Profile, folder_option, option
 from cardhive.controller.links.farm import farm_links
 from cardhive.protocol.errors import InvalidInputError

@@ -30,7 +30,8 @@ COMMANDS = {
     "serve": "Run the controller.",
     "farm": "Run virtual cards for a controller.",
     "card": "List, probe and install real cards.",
-    "ceremony": "Check how a hive was made.",
+    "ceremony": "Make a hive, change its cards, custodians and keys, and check its transcript.",
+    "backup": "Split the hive's keys among its custodians, and restore them to a new card.",
 }
 
 

@@ -25,7 +25,7 @@ audit_commands = typer.Typer()
 
 
 @dataclass(frozen=True)
-class _Operator:
+class Operator:
     url: str
     ca: str | None
     token: str = field(repr=False)
@@ -37,11 +37,13 @@ class _Operator:
     def call(
         self, method: str, path: str, reply: type[_Reply], body: Document | None = None
     ) -> _Reply:
-        async def call() -> _Reply:
-            async with aclosing(await Remote.open(self.url, self.ca)) as remote:
-                return await remote.call(method, path, reply, body, token=self.token, slow=True)
+        return asyncio.run(self.ask(method, path, reply, body))
 
-        return asyncio.run(call())
+    async def ask(
+        self, method: str, path: str, reply: type[_Reply], body: Document | None = None
+    ) -> _Reply:
+        async with aclosing(await Remote.open(self.url, self.ca)) as remote:
+            return await remote.call(method, path, reply, body, token=self.token, slow=True)
 
 
 @tenant_commands.command("list")
@@ -52,9 +54,7 @@ def list_tenants(
     json: Json = False,
 ) -> None:
     """For the operator: list the tenants that a controller serves."""
-    listed = _Operator.of(controller, ca, operator_token_file).call(
-        "GET", "/v1/tenants", TenantList
-    )
+    listed = Operator.of(controller, ca, operator_token_file).call("GET", "/v1/tenants", TenantList)
     if json:
         output.as_json(listed.model_dump(mode="json"))
     else:
@@ -76,7 +76,7 @@ def remove(
         raise InvalidInputError(
             f"a tenant's id has {2 * Size.TENANT} hex digits: see `tenant list`"
         )
-    operator = _Operator.of(controller, ca, operator_token_file)
+    operator = Operator.of(controller, ca, operator_token_file)
     names = {it.id.hex(): it.name for it in operator.call("GET", "/v1/tenants", TenantList).tenants}
     if id not in names:
         raise NotFoundError("the controller has no tenant with this id")
@@ -95,7 +95,7 @@ def archive(
 ) -> None:
     """For the operator: move old records out of the controller's database, into a file."""
     archiving = validate(Archiving, {"before": before}, "the time")
-    operator = _Operator.of(controller, ca, operator_token_file)
+    operator = Operator.of(controller, ca, operator_token_file)
     moved = operator.call("POST", "/v1/audit/archive", Archive, archiving)
     sentence = "No record in the database is that old."
     if moved.file:

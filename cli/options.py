@@ -47,6 +47,7 @@ Context = Annotated[
     str, option("Which of the tenant's contexts to use.", envvar="CARDHIVE_CONTEXT", metavar="NAME")
 ]
 Json = Annotated[bool, option("Print JSON.", "--json")]
+DryRun = Annotated[bool, option("Check everything, and change nothing.", "--dry-run")]
 Yes = Annotated[bool, option("Do not ask, even on a terminal.", "--yes")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="Any text of 1 to 255 characters.")]
 TenantName = Annotated[str, typer.Argument(metavar="NAME", help="What the operator and apps show.")]
@@ -63,6 +64,9 @@ Passphrase = Annotated[
 ]
 Controller = Annotated[
     str, option("As https://HOST:PORT.", metavar="URL", envvar="CARDHIVE_CONTROLLER")
+]
+OptionalController = Annotated[
+    str | None, option("A running controller, as https://HOST:PORT.", metavar="URL")
 ]
 Ca = Annotated[
     Path | None, file_option("The controller's CA, if not a public one.", envvar="CARDHIVE_CA")

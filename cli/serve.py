@@ -9,7 +9,7 @@ import typer
 
 from cardhive.api.app import controller_app
 from cardhive.cli import output, service
-from cardhive.cli.ceremony import read_transcript
+from cardhive.cli.transcripts import read_transcript
 from cardhive.cli.options import (
     Database,
     Host,

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import asking, operator, output, recovery, rotation
-from cardhive.cli.ceremony import parse_fingerprint
 from cardhive.cli.options import (
     Ca,
     Context,
@@ -20,6 +19,7 @@ from cardhive.cli.options import (
     folder_option,
     option,
 )
+from cardhive.cli.transcripts import parse_fingerprint
 from cardhive.client import BlockingClient
 from cardhive.client._setup import create_tenant
 from cardhive.client._tenant import TenantFolder

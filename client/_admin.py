@@ -10,6 +10,7 @@ from typing import Literal, Self
 
 from cardhive.client._authority import Authority
 from cardhive.client._contexts import CONTEXT_IDS, issue_context
+from cardhive.client._hive import newest_transcript
 from cardhive.client._remote import Remote
 from cardhive.client._session import Context
 from cardhive.client._tenant import DEFAULT_CONTEXT, ContextFile, TenantFolder
@@ -78,7 +79,12 @@ class Admin:
         rotation = await self._last_rotation(contexts.values())
         context_id = max((it.terms.context_id + 1 for it in contexts.values()), default=0)
         return await issue_context(
-            self._remote, self._manifest, self._key, rotation, rights, context_id % CONTEXT_IDS
+            self._remote,
+            await self._newest_manifest(),
+            self._key,
+            rotation,
+            rights,
+            context_id % CONTEXT_IDS,
         )
 
     async def add_context(self, name: str, rights: Right) -> None:
@@ -97,8 +103,9 @@ class Admin:
         order = self._key.order(Purpose.ROTATION, generation, b"")
         terms = {name: (it.terms.rights, it.terms.context_id) for name, it in old.items()}
         terms = terms or {DEFAULT_CONTEXT: (ALL_RIGHTS, 0)}
+        manifest = await self._newest_manifest()
         new = {
-            name: await issue_context(self._remote, self._manifest, self._key, order, *each)
+            name: await issue_context(self._remote, manifest, self._key, order, *each)
             for name, each in terms.items()
         }
         # The folder moves on whatever the controller then says: it may be in on the intrusion.
@@ -125,6 +132,10 @@ class Admin:
             return await admin.rotate(drop)
         finally:
             await asyncio.to_thread(self._remember, first)
+
+    async def _newest_manifest(self) -> Manifest:
+        """A retired card could still sign an answer under earlier keys."""
+        return (await newest_transcript(self._remote, self._key.fingerprint, self._folder)).manifest
 
     def _switch(self, order: Order, contexts: dict[str, ContextFile]) -> None:
         self._remember(order)

@@ -47,6 +47,7 @@ class ContextUses:
 class CardCoverage:
     id: str
     answered: bool
+    retired: bool
     gaps: int
     unseen: int
 
@@ -114,9 +115,9 @@ def verify_trails(
             uses=tally.by_operation(refused=False),
             refused=tally.by_operation(refused=True),
             unseen_at_most=auditor.unseen_at_most,
-            silent_cards=[card.hex() for card, it in auditor.cards.items() if not it.answered],
+            silent_cards=[card.hex() for card, it in auditor.cards.items() if it.silent],
             cards=[
-                CardCoverage(card.hex(), it.answered, it.gaps, it.unseen)
+                CardCoverage(card.hex(), it.answered, it.retired, it.gaps, it.unseen)
                 for card, it in auditor.cards.items()
             ],
             contexts=[ContextUses(*it, uses) for it, uses in tally.by_context(listed).items()],

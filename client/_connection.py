@@ -35,7 +35,7 @@ async def open_session(folder: TenantFolder, context: str | ContextFile) -> Asyn
     manifest = tenant.pinned_manifest()
     first = Context.of(await asyncio.to_thread(source, False), manifest)
     async with aclosing(await Remote.open(tenant.controllers[0], tenant.controller_ca)) as remote:
-        yield Session(remote, manifest, first, source)
+        yield Session(remote, manifest, first, source, folder)
 
 
 @asynccontextmanager

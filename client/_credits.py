@@ -10,7 +10,6 @@ from cardhive.client._authority import Authority
 from cardhive.client._connection import Connection
 from cardhive.client._names import Names
 from cardhive.client._remote import Remote
-from cardhive.client._setup import newest_transcript
 from cardhive.client._types import Balance
 from cardhive.host.files import read_file, write_private
 from cardhive.protocol.codes import Flag, Purpose, Size
@@ -64,7 +63,7 @@ def read_grant(path: Path) -> SignedGrant:
 async def read_balance(connection: Connection, key: str | None) -> Balance:
     session = connection.objects.session
     query = await _query(connection, key)
-    transcript = await newest_transcript(session, connection.folder)
+    transcript = await session.transcript()
     reply = await session.call("POST", "/v1/statements", Statements, query)
     account = Account(session.context.channel.tenant, session.context.generation, query.object_id)
     purses = {
@@ -74,14 +73,14 @@ async def read_balance(connection: Connection, key: str | None) -> Balance:
     if any(purse.account != account for purse in purses.values()):
         raise IntegrityError("a card was asked about another account")
     credits = sum(purse.balance for purse in purses.values())
-    silent = len(transcript.members) - len(purses)
+    silent = len(set(transcript.active) - set(purses))
     return Balance(credits=credits, low=credits <= reply.low_mark, silent_cards=silent)
 
 
 async def request_offer(connection: Connection, key: str | None) -> Offer:
     session = connection.objects.session
     query = await _query(connection, key)
-    transcript = await newest_transcript(session, connection.folder)
+    transcript = await session.transcript()
     offered = await session.call("POST", "/v1/offers", CardStatement, query)
     purse = PurseState.stated(offered.statement, offered.card, query.challenge, transcript)
     if purse.account.generation != session.context.generation:

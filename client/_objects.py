@@ -9,13 +9,25 @@ from typing import TypeVar
 from cardhive.client import _input
 from cardhive.client._funds import Funds
 from cardhive.client._names import Kind, Label, Names
-from cardhive.client._session import MissingAtControllerError, Reply, Request, Session
+from cardhive.client._session import (
+    FaultAtControllerError,
+    MissingAtControllerError,
+    Reply,
+    Request,
+    Session,
+)
 from cardhive.client._turns import Turns
 from cardhive.client._types import Page
 from cardhive.client._witness import Entry, Witness, unknown
-from cardhive.protocol.blob import TAIL_SIZE
+from cardhive.protocol.blob import TAIL_SIZE, key_version_of
 from cardhive.protocol.codes import Operation, Right, Size
-from cardhive.protocol.errors import ConflictError, IntegrityError, NotFoundError, OutOfCreditsError
+from cardhive.protocol.errors import (
+    CardhiveError,
+    ConflictError,
+    IntegrityError,
+    NotFoundError,
+    OutOfCreditsError,
+)
 from cardhive.protocol.messages import MAX_PAGE, Credits, ObjectList, StoredObject
 from cardhive.protocol.payloads import Creation, Description
 
@@ -164,12 +176,29 @@ class Objects:
             raise
         if reply.delivery.credits:
             self.funds.note(entry, reply.delivery.credits)
+        if reply.delivery.key_version > key_version_of(entry.blob):
+            # The verdict stands without it, and the next use tries again.
+            with suppress(CardhiveError):
+                path = f"/v1/objects/{entry.object_id.hex()}"
+                await self.renew_copy(entry, await self.session.call("GET", path, StoredObject))
         return reply
+
+    async def renew_copy(self, entry: Entry, stored: StoredObject) -> bool:
+        """Take a resealed blob as our copy: once for each rotation that the custodians signed."""
+        version = key_version_of(stored.blob)
+        if version <= key_version_of(entry.blob) or len(stored.blob) != len(entry.blob):
+            return False
+        if version > self.session.manifest.key_version:
+            await self.session.transcript()
+        if version > self.session.manifest.key_version:
+            return False
+        await self.witness.renew_copy(entry, stored.blob)
+        return True
 
     async def _send_or_restore(self, entry: Entry, request: Request) -> Reply:
         try:
             return await self.session.send(request)
-        except MissingAtControllerError:
+        except FaultAtControllerError:
             await self.restore(entry)
         return await self.session.send(replace(request, version=0))
 

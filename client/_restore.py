@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from cardhive.client._objects import Objects
@@ -55,6 +55,8 @@ async def restore_controller(objects: Objects) -> Restoration:
     async def compare(stored: StoredObject) -> None:
         async with objects.turns.take(stored.id):
             if entry := await witness.find(stored.id):
+                if await objects.renew_copy(entry, stored):
+                    entry = replace(entry, blob=stored.blob, tail=b"")
                 if _is_current(stored, entry):
                     current.add(stored.id)
             elif await witness.is_buried(stored.id, stored.label, None):
@@ -85,6 +87,7 @@ async def restore_controller(objects: Objects) -> Restoration:
 
 def _is_current(stored: StoredObject, entry: Entry) -> bool:
     with suppress(InvalidInputError):
-        newer = Header.of(stored.blob).version > entry.version
-        return stored.label == entry.label and (newer or stored.blob == entry.newest_blob)
+        version = Header.of(stored.blob).version
+        same = version == entry.version and stored.blob == entry.newest_blob
+        return stored.label == entry.label and (version > entry.version or same)
     return False

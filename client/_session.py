@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+from cardhive.client._hive import newest_transcript
 from cardhive.client._remote import Remote
-from cardhive.client._tenant import ContextFile
+from cardhive.client._tenant import ContextFile, TenantFolder
 from cardhive.protocol.channel import Channel, Exchange
 from cardhive.protocol.codes import Operation, Outcome, Right
-from cardhive.protocol.context import ContextAnswer, ContextTerms, decode_context_order
+from cardhive.protocol.context import ContextTerms, decode_context_order
 from cardhive.protocol.documents import Document
 from cardhive.protocol.errors import (
     ForbiddenError,
@@ -30,6 +31,7 @@ from cardhive.protocol.messages import (
     SignedOrder,
     Submission,
 )
+from cardhive.protocol.transcript import Transcript
 
 _Result = TypeVar("_Result")
 _Reply = TypeVar("_Reply", bound=Document)
@@ -38,6 +40,7 @@ ContextSource = Callable[[bool], ContextFile]
 """Reads the context anew. It is told whether the controller has just refused the last one."""
 
 _RELOAD_SECONDS = 1.0
+_HIVE_SECONDS = 60.0
 _SLOW = (Operation.GENERATE_KEY, Operation.RESYNC)
 
 
@@ -50,7 +53,7 @@ class Context:
     @classmethod
     def of(cls, file: ContextFile, manifest: Manifest) -> Self:
         order = decode_context_order(file.order)
-        ContextAnswer.verified(file.answer, order, manifest)
+        order.verify(manifest.fingerprint)
         channel = Channel.keyed(order.record.id, order.generation, file.channel_key)
         return cls(file, ContextTerms.of(order), channel)
 
@@ -61,7 +64,10 @@ class Context:
     async def present(self, remote: Remote) -> None:
         """Tell a controller that does not know this context, or its generation."""
         known = NewContext(order=self.file.order, answer=self.file.answer)
-        await remote.call("POST", "/v1/contexts", IssuedContext, known)
+        try:
+            await remote.call("POST", "/v1/contexts", IssuedContext, known)
+        except InvalidInputError as error:
+            raise ForbiddenError(f"{error}: the admin can run `cardhive tenant rotate`") from None
         if self.file.rotation:
             await remote.call("POST", "/v1/rotations", Done, SignedOrder(order=self.file.rotation))
 
@@ -105,8 +111,14 @@ class Reply:
 
 class Session:
     def __init__(
-        self, remote: Remote, manifest: Manifest, context: Context, source: ContextSource
+        self,
+        remote: Remote,
+        manifest: Manifest,
+        context: Context,
+        source: ContextSource,
+        folder: TenantFolder | None = None,
     ) -> None:
+        """A `folder` remembers transcripts. Without one, the manifest must be fresh."""
         self.remote = remote
         self.manifest = manifest
         self.context = context
@@ -114,6 +126,16 @@ class Session:
         self._mending = asyncio.Lock()
         self._mendings = 0
         self._loaded_at = time.monotonic()
+        self._folder = folder
+        self._hive_seen_at = -math.inf if folder else time.monotonic()
+
+    async def transcript(self) -> Transcript:
+        """The newest that the controller or the folder has. Its manifest then counts here."""
+        transcript = await newest_transcript(self.remote, self.manifest.fingerprint, self._folder)
+        self._hive_seen_at = time.monotonic()
+        if transcript.manifest.serial > self.manifest.serial:
+            self.manifest = transcript.manifest
+        return transcript
 
     def require(self, right: Right) -> None:
         """The card checks this too. Checking first keeps the witness from changing in vain."""
@@ -121,7 +143,21 @@ class Session:
             raise ForbiddenError(f"this context lacks the {str(right.name).lower()} right")
 
     async def send(self, request: Request) -> Reply:
+        if request.operation is Operation.CREATE_TOKEN:
+            return await self._send_secret(request)
         return await self.authorised(lambda context: self._send(context, request))
+
+    async def _send_secret(self, request: Request) -> Reply:
+        """It goes under the hive's import key, which a rotation replaces."""
+        if time.monotonic() - self._hive_seen_at > _HIVE_SECONDS:
+            await self.transcript()
+        while True:
+            import_key = self.manifest.import_key
+            reply = await self.authorised(lambda context: self._send(context, request))
+            if reply.outcome is Outcome.INVALID:
+                await self.transcript()
+            if reply.outcome is not Outcome.INVALID or self.manifest.import_key == import_key:
+                return reply
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: Document | None = None
@@ -189,6 +225,8 @@ class Session:
             raise MissingAtControllerError(
                 "the controller does not have this object, although the witness does"
             ) from None
+        except IntegrityError as error:
+            raise FaultAtControllerError(str(error)) from None
         except InvalidInputError as error:
             # The caller's input was checked before, so this is not the caller's fault.
             raise IntegrityError(f"the controller refused a sealed request: {error}") from None
@@ -196,5 +234,9 @@ class Session:
         return Reply(outcome, result, exchange, delivery)
 
 
-class MissingAtControllerError(IntegrityError):
+class FaultAtControllerError(IntegrityError):
+    """The controller says that no card could open what it stores."""
+
+
+class MissingAtControllerError(FaultAtControllerError):
     """The controller's word is unsealed, so it never means that there is no such object."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from cardhive.client import _input
 from cardhive.client._authority import Authority, key_path
 from cardhive.client._contexts import issue_context
+from cardhive.client._hive import fetch_transcript
 from cardhive.client._remote import Remote
-from cardhive.client._session import Session
 from cardhive.client._tenant import DEFAULT_CONTEXT, TenantFile, TenantFolder
 from cardhive.client._witness import Witness
 from cardhive.host.files import private_directory
@@ -16,7 +16,6 @@ from cardhive.protocol.codes import ALL_RIGHTS
 from cardhive.protocol.errors import ConflictError
 from cardhive.protocol.manifest import Manifest
 from cardhive.protocol.messages import (
-    HiveInfo,
     NewTenant,
     TenantInfo,
     TenantList,
@@ -142,15 +141,3 @@ def _admin_of_new_tenant(
     recovery.write(recovery_path, passphrase)
     admin.write(admin_path, passphrase)
     return admin
-
-
-async def fetch_transcript(remote: Remote, fingerprint: bytes) -> Transcript:
-    info = await remote.call("GET", "/v1/hive", HiveInfo)
-    transcript = await asyncio.to_thread(Transcript.decode, info.transcript)
-    transcript.manifest.require_fingerprint(fingerprint)
-    return transcript
-
-
-async def newest_transcript(session: Session, folder: TenantFolder) -> Transcript:
-    offered = await fetch_transcript(session.remote, session.manifest.fingerprint)
-    return await asyncio.to_thread(folder.keep_longer, offered)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cardhive.client import _input
 from cardhive.client._session import Context, Session
-from cardhive.client._setup import newest_transcript
 from cardhive.client._tenant import TenantFolder
 from cardhive.host.files import explaining_os_errors, streaming_private
 from cardhive.protocol.auditor import Auditor
@@ -43,7 +42,7 @@ async def export_trail(
         exported_at=int(time.time()),
         nonce=secrets.token_hex(16) if nonce is None else _input.text("a challenge", nonce),
         after=positions,
-        transcript=(await newest_transcript(session, folder)).encode(),
+        transcript=(await session.transcript()).encode(),
     )
     query = TrailQuery(challenge=header.challenge, after=positions)
 

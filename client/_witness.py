@@ -70,7 +70,7 @@ class Entry:
     terms: bytes
     label: bytes
     blob: bytes
-    """As it was made. Later copies come unsealed, so they never overwrite this one."""
+    """As it was made or resealed. Later copies come unsealed, so they do not overwrite it."""
     user: str | None = None
     period: int | None = None
     public_key: str | None = None
@@ -213,6 +213,12 @@ class Witness:
             return after, result
 
         return await self._database.write(change)
+
+    async def renew_copy(self, entry: Entry, blob: bytes) -> None:
+        query = "UPDATE objects SET blob = ?, tail = x'' WHERE object_id = ? AND instance = ?"
+        await self._database.write(
+            lambda it: it.execute(query, [blob, entry.object_id, entry.instance]).rowcount
+        )
 
     async def bury(self, entry: Entry) -> None:
         """From here on the object is refused, whatever the controller does."""

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import OrderedDict
+from typing import NamedTuple
 
 from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
@@ -22,18 +23,23 @@ from cardhive.protocol.errors import (
     InvalidInputError,
     UnauthorizedError,
 )
-from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.tenancy import Order
 
 MAX_CONTEXTS = 100
 _MAX_CACHED_CALLERS = 20_000
 
 
+class _Stored(NamedTuple):
+    order: bytes
+    answer: bytes
+    sealed: bytes
+
+
 class Contexts:
-    def __init__(self, database: Database, pool: Pool, roll: Roll, manifest: Manifest) -> None:
+    def __init__(self, database: Database, pool: Pool, roll: Roll) -> None:
         self._database = database
         self._pool = pool
         self._roll = roll
-        self._manifest = manifest
         self._callers: OrderedDict[bytes, Caller] = OrderedDict()
 
     async def authenticate(self, bearer_token: str) -> Caller:
@@ -49,15 +55,19 @@ class Contexts:
         if caller := self._callers.get(access):
             self._callers.move_to_end(access)
             return caller
+        callers = self._callers
         stored = await self._database.read(lambda connection: _find(connection, access))
         if stored is None:
             raise UnauthorizedError("the bearer token belongs to no context")
-        order = decode_context_order(stored[0])
-        answer = ContextAnswer.verified(stored[1], order, self._manifest)
-        caller = self._callers[access] = Caller(order, ContextTerms.of(order), answer.sealed)
+        order = decode_context_order(stored.order)
+        caller = callers[access] = Caller(order, ContextTerms.of(order), stored.sealed)
         if len(self._callers) > _MAX_CACHED_CALLERS:
             self._callers.popitem(last=False)
         return caller
+
+    def forget(self) -> None:
+        """Call it when a stored context has changed. A read under way fills the old cache."""
+        self._callers = OrderedDict()
 
     async def add(self, encoded_order: bytes, answer: bytes | None) -> bytes:
         """Have a card answer the admin's order, or take back an answer that one gave before."""
@@ -78,20 +88,23 @@ class Contexts:
                     admin,
                     lambda card: card.command(Instruction.ISSUE_CONTEXT, encoded_order),
                 )
-                ContextAnswer.verified(answer, order, self._manifest)
+                transcript = self._pool.transcript
+                oldest = transcript.manifest.oldest
+                in_force = (it for it in transcript.manifests if it.key_version >= oldest)
+                sealed = ContextAnswer.verified(answer, order, *in_force).sealed
             except (CardError, IntegrityError) as error:
                 raise InvalidInputError(str(error)) from None
-            new = (access, order.record.id, order.generation, encoded_order, answer)
-            stored = await self._database.write(lambda connection: _insert(connection, new))
-        if decode_context_order(stored[0]).body != order.body:
+            new = _Stored(encoded_order, answer, sealed)
+            stored = await self._database.write(lambda it: _insert(it, access, order, new))
+        if decode_context_order(stored.order).body != order.body:
             raise ConflictError("another context has this bearer token")
-        return stored[1]
+        return stored.answer
 
 
-def _find(connection: sqlite3.Connection, access: bytes) -> tuple[bytes, bytes] | None:
-    query = "SELECT admin_order, answer FROM contexts WHERE access = ?"
+def _find(connection: sqlite3.Connection, access: bytes) -> _Stored | None:
+    query = "SELECT admin_order, answer, sealed FROM contexts WHERE access = ?"
     row = connection.execute(query, [access]).fetchone()
-    return (row[0], row[1]) if row else None
+    return _Stored(*row) if row else None
 
 
 def _require_room(connection: sqlite3.Connection, tenant: bytes, generation: int) -> None:
@@ -100,15 +113,14 @@ def _require_room(connection: sqlite3.Connection, tenant: bytes, generation: int
         raise ConflictError(f"a tenant has at most {MAX_CONTEXTS} contexts in a generation")
 
 
-def _insert(
-    connection: sqlite3.Connection, row: tuple[bytes, bytes, int, bytes, bytes]
-) -> tuple[bytes, bytes]:
+def _insert(connection: sqlite3.Connection, access: bytes, order: Order, new: _Stored) -> _Stored:
     """Of two answers to one order, the first stands."""
-    if stored := _find(connection, row[0]):
+    if stored := _find(connection, access):
         return stored
-    _require_room(connection, *row[1:3])
+    _require_room(connection, order.record.id, order.generation)
+    row = (access, order.record.id, order.generation, *new)
     try:
-        connection.execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?)", row)
+        connection.execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?)", row)
     except sqlite3.IntegrityError:
         raise ForbiddenError("this tenant is no longer enrolled") from None
-    return row[3:]
+    return new

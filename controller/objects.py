@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from cardhive.controller.credits.keeper import CreditKeeper
+from cardhive.controller.pool import Pool
 from cardhive.controller.store import ObjectStore, Row
-from cardhive.controller.work import Caller, CardRequest
+from cardhive.controller.work import Caller, CardRequest, reseal_object
 from cardhive.host.queues import KeyedLocks
 from cardhive.protocol import blob as blobs
 from cardhive.protocol.batch import Answer
@@ -24,12 +25,15 @@ _MAX_WAITING_PER_OBJECT = 16
 
 class DamagedBlobError(IntegrityError):
     def __init__(self) -> None:
-        super().__init__("the stored blob is damaged, or belongs to another object")
+        super().__init__(
+            "the stored blob is damaged, of another object, or under a hive key that was dropped"
+        )
 
 
 class Objects:
-    def __init__(self, store: ObjectStore, credits: CreditKeeper) -> None:
+    def __init__(self, store: ObjectStore, pool: Pool, credits: CreditKeeper) -> None:
         self.store = store
+        self._pool = pool
         self._credits = credits
         self._locks = KeyedLocks(_MAX_WAITING_PER_OBJECT)
 
@@ -68,7 +72,8 @@ class Objects:
             return _delivery(request, new, credits)
         if answer.effect is Effect.DELETE:
             await self.store.delete(row)
-        return Delivery(reply=answer.reply, credits=credits)
+        key_version = blobs.key_version_of(row.blob)
+        return Delivery(reply=answer.reply, credits=credits, key_version=key_version)
 
     async def _create(
         self, caller: Caller, request: SealedRequest, row: Row | None, label: bytes
@@ -90,7 +95,7 @@ class Objects:
             offered = blobs.Header.of(submission.blob).version
             if row.version >= offered and (answer := await self._vouch(caller, request, row)):
                 return Delivery(reply=answer.reply)
-        answer = await self._ask(_about(caller, request, submission.blob))
+        answer = await self._examine(caller, request, submission.blob)
         if answer.effect is Effect.RESTORE:
             if answer.instance != submission.instance:
                 raise InvalidInputError("the blob is not of the instance that the request names")
@@ -100,9 +105,19 @@ class Objects:
 
     async def _vouch(self, caller: Caller, request: SealedRequest, row: Row) -> Answer | None:
         try:
-            return await self._ask(_about(caller, request, row.blob))
+            return await self._examine(caller, request, row.blob)
         except DamagedBlobError:
             return None
+
+    async def _examine(self, caller: Caller, request: SealedRequest, blob: bytes) -> Answer:
+        """RESTORE opens only a key's head. Resealing opens its parts too."""
+        work = _about(caller, request, blob)
+        answer = await self._ask(work)
+        if work.parts and not await self._pool.on_any_card(
+            caller.tenant, lambda card: reseal_object(card, caller.tenant, request.object_id, blob)
+        ):
+            raise DamagedBlobError
+        return answer
 
     async def _ask(self, work: CardRequest) -> Answer:
         answer = await self._credits.execute(work)
@@ -153,5 +168,9 @@ def _delivery(request: SealedRequest, row: Row, credits: Credits | None = None) 
     if request.operation is Operation.RESTORE:
         return Delivery(reply=row.reply)
     return Delivery(
-        reply=row.reply, version=row.version, tail=row.blob[-blobs.TAIL_SIZE :], credits=credits
+        reply=row.reply,
+        version=row.version,
+        tail=row.blob[-blobs.TAIL_SIZE :],
+        credits=credits,
+        key_version=blobs.key_version_of(row.blob),
     )

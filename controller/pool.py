@@ -34,6 +34,8 @@ _WAIT_SECONDS = {Work.QUICK: 20, Work.SINGLE: 20, Work.SLOW: 150}
 GRACE_SECONDS = 3
 # A request that makes cards fail must not be tried on one after another.
 _MAX_FAULTS = 2
+# What a card says of a blob under hive keys that it has not got yet.
+_UNOPENED = (Status.BAD_CONTEXT, Status.BAD_BLOB, Status.KEY_COLD)
 _WORK = {
     Operation.RESYNC: Work.SLOW,
     Operation.GENERATE_KEY: Work.SLOW,
@@ -57,7 +59,11 @@ class Observer(Protocol):
 
 class Pool:
     def __init__(self, links: Sequence[CardLink], transcript: Transcript) -> None:
-        self._transcript = transcript
+        self.transcript = transcript
+        self.settled = asyncio.Event()
+        """Clear while the cards change to another manifest."""
+        self.settled.set()
+        self._dismissed: set[bytes] = set()
         self._scheduler: Scheduler[Ticket] = Scheduler()
         self._first_links = links
         self._workers: dict[Worker, asyncio.Task[None]] = {}
@@ -104,8 +110,8 @@ class Pool:
 
     @property
     def members(self) -> list[bytes]:
-        """The hive's cards, wherever they are."""
-        return list(self._transcript.members)
+        """The hive's cards in service, wherever they are."""
+        return self.transcript.active
 
     @property
     def ready(self) -> list[bytes]:
@@ -123,8 +129,12 @@ class Pool:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
         kind = _WORK.get(operation, Work.QUICK)
-        job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
-        return cast(Answer | int, await self._run(job))
+        while True:
+            job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
+            answer: Answer | int = await self._run(job)
+            if self.settled.is_set() or answer not in _UNOPENED:
+                return answer
+            await self.settled.wait()
 
     async def on_any_card(
         self, tenant: Hashable, command: Callable[[Card], Awaitable[_Result]]
@@ -140,6 +150,16 @@ class Pool:
         ticket = Ticket(command)
         self._ready[card_id].add_chore(ticket)
         return cast(_Result, await ticket.result)
+
+    async def dismiss(self, card_id: bytes) -> None:
+        """Take a retired card out of service, after the commands that already wait for it."""
+
+        async def leave(_card: Card) -> None:
+            raise LinkError("the custodians have retired it")
+
+        self._dismissed.add(card_id)
+        with suppress(UnavailableError):
+            await self.on_card(card_id, leave)
 
     async def survey(
         self, tenant: bytes, ask: Callable[[bytes], Awaitable[_Result]]
@@ -201,8 +221,10 @@ class Pool:
     def standing_of(self, identity: Identity) -> CardState:
         if identity.fingerprint is None:
             return "blank"
-        ours = identity.fingerprint == self._transcript.manifest.fingerprint
-        return "ready" if ours and identity.keys.id in self._transcript.members else "foreign"
+        member = self.transcript.members.get(identity.keys.id)
+        if member is None or identity.fingerprint != self.transcript.manifest.fingerprint:
+            return "foreign"
+        return "retired" if member.retired or identity.keys.id in self._dismissed else "ready"
 
     async def enter(self, worker: Worker, slots: int) -> None:
         card_id = worker.card_id

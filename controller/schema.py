@@ -21,7 +21,7 @@ AUDIT_TABLE = """
 
 MIGRATIONS = [
     """
-    CREATE TABLE hive (fingerprint BLOB NOT NULL);
+    CREATE TABLE hive (transcript BLOB NOT NULL);
     CREATE TABLE tenants (
         id BLOB PRIMARY KEY,
         name TEXT NOT NULL,
@@ -36,7 +36,9 @@ MIGRATIONS = [
         tenant BLOB NOT NULL REFERENCES tenants ON DELETE CASCADE,
         generation INTEGER NOT NULL,
         admin_order BLOB NOT NULL,
-        answer BLOB NOT NULL
+        answer BLOB NOT NULL,
+        -- As in the answer, until it is resealed under later hive keys.
+        sealed BLOB NOT NULL
     );
     CREATE INDEX contexts_by_tenant ON contexts (tenant, generation);
     CREATE TABLE objects (

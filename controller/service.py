@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -14,12 +13,14 @@ from cardhive.controller.contexts import Contexts
 from cardhive.controller.credits.books import Books
 from cardhive.controller.credits.desk import CreditDesk
 from cardhive.controller.credits.keeper import CreditKeeper
+from cardhive.controller.hive.keeper import HiveKeeper, transcript_at_start
+from cardhive.controller.hive.resealer import Resealer
+from cardhive.controller.hive.store import HiveStore
 from cardhive.controller.objects import Objects
 from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.schema import open_database
 from cardhive.controller.store import ObjectStore
-from cardhive.protocol.errors import ConflictError
 from cardhive.protocol.link import CardLink
 from cardhive.protocol.transcript import Transcript
 
@@ -30,7 +31,7 @@ _PARKING_SECONDS = 30
 
 @dataclass(frozen=True)
 class Controller:
-    transcript: Transcript
+    hive: HiveKeeper
     pool: Pool
     tenants: Roll
     contexts: Contexts
@@ -38,6 +39,10 @@ class Controller:
     audit: AuditKeeper
     credits: CreditKeeper
     desk: CreditDesk
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.pool.transcript
 
 
 @asynccontextmanager
@@ -52,25 +57,23 @@ async def run_controller(
     async with AsyncExitStack() as stack:
         database = await open_database(database_path)
         stack.push_async_callback(database.close)
-        fingerprint = transcript.manifest.fingerprint
-        stored = await database.write(lambda connection: _pin(connection, fingerprint))
-        if stored != fingerprint:
-            raise ConflictError(
-                f"{database_path} belongs to the hive with fingerprint {stored.hex()}, "
-                f"and the transcript to {fingerprint.hex()}"
-            )
-        pool = Pool(links, transcript)
-        roll = await Roll.open(database, fingerprint)
+        hive_store = HiveStore(database)
+        pool = Pool(links, await transcript_at_start(hive_store, transcript))
+        roll = await Roll.open(database, transcript.manifest.fingerprint)
+        contexts = Contexts(database, pool, roll)
         audit = AuditKeeper(AuditStore(database), pool, checkpoint_seconds)
         credits = CreditKeeper(await Books.open(database), pool, roll)
-        await stack.enter_async_context(pool.running(audit, credits))
+        resealer = Resealer(hive_store, pool, contexts.forget)
+        hive = HiveKeeper(hive_store, pool, resealer, credits, audit)
+        await stack.enter_async_context(pool.running(hive.rollout, audit, credits))
         stack.push_async_callback(_park, credits, audit, asyncio.create_task(audit.run()))
+        stack.push_async_callback(_stop, asyncio.create_task(hive.run()))
         yield Controller(
-            transcript,
+            hive,
             pool,
             roll,
-            Contexts(database, pool, roll, transcript.manifest),
-            Objects(ObjectStore(database), credits),
+            contexts,
+            Objects(ObjectStore(database), pool, credits),
             audit,
             credits,
             CreditDesk(credits, pool, roll),
@@ -86,12 +89,9 @@ async def _park(credits: CreditKeeper, audit: AuditKeeper, timer: asyncio.Task[N
     except TimeoutError:
         _log.warning("some cards were not parked within %d s", _PARKING_SECONDS)
     finally:
-        timer.cancel()
-        await asyncio.wait([timer])
+        await _stop(timer)
 
 
-def _pin(connection: sqlite3.Connection, fingerprint: bytes) -> bytes:
-    if row := connection.execute("SELECT fingerprint FROM hive").fetchone():
-        return bytes(row[0])
-    connection.execute("INSERT INTO hive VALUES (?)", [fingerprint])
-    return fingerprint
+async def _stop(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])

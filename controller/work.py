@@ -1,6 +1,6 @@
 """What cards are asked to do, and how a turn's worth of it becomes commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +9,13 @@ from cardhive.protocol.audit import Record
 from cardhive.protocol.batch import Answer, decode_answers, field
 from cardhive.protocol.card import Card, CardError
 from cardhive.protocol.channel import SealedRequest
-from cardhive.protocol.codes import Effect, Field, Instruction, Operation, Size, Status
+from cardhive.protocol.codes import Effect, Field, Instruction, ObjectType, Operation, Size, Status
 from cardhive.protocol.context import ContextTerms
 from cardhive.protocol.credits import Account
+from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.tenancy import Order
+
+_UNOPENED = (Status.BAD_BLOB, Status.BAD_CONTEXT, Status.UNKNOWN_FORMAT, Status.WRONG_LENGTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,3 +108,26 @@ async def execute(
         parts = [await card.command(Instruction.READ_KEY_PART, p1=number) for number in numbers]
         answers[0] = replace(first, blob=first.blob + b"".join(parts))
     return answers
+
+
+async def reseal_object(card: Card, tenant: bytes, object_id: bytes, blob: bytes) -> bytes | None:
+    """The blob under the card's present keys, or None if any piece of it does not open."""
+    try:
+        head, parts = blobs.split(blob)
+    except InvalidInputError:
+        return None
+    pieces = [object_id + tenant + head + part for part in (b"", *parts)]
+    return await _reseal(card, enumerate(pieces))
+
+
+async def reseal_context(card: Card, sealed: bytes) -> bytes | None:
+    return await _reseal(card, [(ObjectType.CONTEXT, sealed)])
+
+
+async def _reseal(card: Card, pieces: Iterable[tuple[int, bytes]]) -> bytes | None:
+    try:
+        return b"".join([await card.command(Instruction.RESEAL, it, p1) for p1, it in pieces])
+    except CardError as error:
+        if error.status in _UNOPENED:
+            return None
+        raise

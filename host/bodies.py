@@ -21,19 +21,19 @@ JSON_MEDIA_TYPE = "application/json"
 DEFAULT_MEDIA_TYPES = ("", "application/x-www-form-urlencoded")
 
 
-async def read_body(headers: Headers, receive: Receive) -> bytes:
+async def read_body(headers: Headers, receive: Receive, limit: int) -> bytes:
     if headers.get("content-encoding", "identity").lower() != "identity":
         raise UnsupportedMediaTypeError("the body must not be compressed")
     declared = headers.get("content-length", "")
     if declared.isdecimal():
-        _check_size(int(declared))
+        _check_size(int(declared), limit)
     body = bytearray()
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         body += message.get("body", b"")
-        _check_size(len(body))
+        _check_size(len(body), limit)
         if not message.get("more_body", False):
             return bytes(body)
 
@@ -60,9 +60,9 @@ def checked_json(body: bytes) -> object:
     return document
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise BodyTooLargeError(f"the body is larger than {MAX_BODY_BYTES} bytes")
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise BodyTooLargeError(f"the body is larger than {limit} bytes")
 
 
 def _check_value(value: object, location: tuple[str | int, ...]) -> None:

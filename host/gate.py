@@ -1,13 +1,14 @@
 """The one middleware of every app. It is raw ASGI, which costs a fraction of Starlette's kind."""
 
 import logging
+from collections.abc import Mapping
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cardhive.host.auth import Guards, bearer_token
-from cardhive.host.bodies import JSON_MEDIA_TYPE, checked_json, is_meant_as_json, read_body
+from cardhive.host.bodies import JSON_MEDIA_TYPE, MAX_BODY_BYTES, checked_json, is_meant_as_json, read_body
 from cardhive.host.bugs import describe_bug
 from cardhive.host.problems import error_response
 from cardhive.host.shortcut import Shortcut
@@ -21,10 +22,11 @@ logger = logging.getLogger(__name__)
 class Gate:
     """Authenticates a request, then reads and vets its body, and answers for any error."""
 
-    def __init__(self, app: ASGIApp, guards: Guards, shortcuts: list[Shortcut]) -> None:
+    def __init__(self, app: ASGIApp, guards: Guards, shortcuts: list[Shortcut], body_limits: Mapping[str, int]) -> None:
         self._app = app
         self._guards = guards
         self._shortcuts = shortcuts
+        self._body_limits = body_limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,7 +58,8 @@ class Gate:
         route_path = scope["path"].removeprefix(scope.get("root_path", ""))
         if authenticate := self._guards.covering(route_path):
             request.state.caller = await authenticate(await bearer_token(request))
-        body = await read_body(request.headers, receive)
+        limit = self._body_limits.get(route_path, MAX_BODY_BYTES)
+        body = await read_body(request.headers, receive, limit)
         if is_meant_as_json(request.headers, body):
             document = checked_json(body)
             for shortcut in self._shortcuts:

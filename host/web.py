@@ -26,6 +26,7 @@ from cardhive.protocol.errors import InvalidInputError
 
 __all__ = [
     "StrictModel",
+    "allow_large_body",
     "bearer_token",
     "error_from_problem",
     "include_busy_router",
@@ -60,7 +61,8 @@ def new_app(title: str, description: str) -> FastAPI:
     )
     app.state.guards = Guards()
     app.state.shortcuts = []
-    app.add_middleware(Gate, guards=app.state.guards, shortcuts=app.state.shortcuts)
+    app.state.body_limits = {}
+    app.add_middleware(Gate, guards=app.state.guards, shortcuts=app.state.shortcuts, body_limits=app.state.body_limits)
     return app
 
 
@@ -77,6 +79,11 @@ def include_busy_router(app: FastAPI, router: APIRouter, busiest: str) -> None:
     """Include the router, with a `Shortcut` to the route that has this name."""
     app.include_router(router)
     app.state.shortcuts.append(Shortcut(router, busiest))
+
+
+def allow_large_body(app: FastAPI, path: str, limit: int) -> None:
+    """Only for a path that takes a token, or anyone could fill the memory."""
+    app.state.body_limits[path] = limit
 
 
 class _App(FastAPI):

@@ -22,6 +22,11 @@ class Coverage:
     unseen: int = 0
     """Sequence numbers that may stand for uses by this tenant which the trail does not show."""
     answered: bool = False
+    retired: bool = False
+
+    @property
+    def silent(self) -> bool:
+        return not (self.answered or self.retired)
 
     def miss(self, count: int) -> None:
         self.gaps += count > 0
@@ -60,7 +65,7 @@ class Auditor:
     def unseen_at_most(self) -> int | None:
         """The most operations that the trails may leave out. A silent card leaves no bound."""
         cards = self.cards.values()
-        return sum(it.unseen for it in cards) if all(it.answered for it in cards) else None
+        return None if any(it.silent for it in cards) else sum(it.unseen for it in cards)
 
     def expect(self, transcript: Transcript) -> None:
         """Count on an answer from each of these cards. A trail alone could leave late ones out."""
@@ -69,8 +74,8 @@ class Auditor:
             self.transcript = transcript
         elif not self.transcript.extends(transcript):
             raise IntegrityError("two transcripts of this hive contradict each other")
-        for card in transcript.members:
-            self.cards.setdefault(card, Coverage())
+        for card, member in self.transcript.members.items():
+            self.cards.setdefault(card, Coverage()).retired = member.retired
 
     def read(self, lines: Iterable[bytes], name: str) -> None:
         """Read one trail. Several must come oldest first."""

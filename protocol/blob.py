@@ -9,6 +9,7 @@ from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.reader import Reader
 
 HEADER_SIZE = 16
+KEY_VERSION_AT = 1
 TAIL_SIZE = 2 * Size.BLOCK
 MAX_BLOB_SIZE = 4080
 """With an object's id, it still fits in one field of EXECUTE."""
@@ -32,9 +33,14 @@ class Header:
     def of(cls, blob: bytes) -> Self:
         reader = Reader(blob, "the blob")
         reader.version(_FORMAT_VERSION)
-        reader.take(1)  # The version of the hive's keys, which only cards need.
+        reader.take(1)  # The key version.
         object_type, flags = reader.code(ObjectType), Flag(reader.number(1))
         return cls(object_type, flags, *struct.unpack(">III", reader.take(12)))
+
+
+def key_version_of(blob: bytes) -> int:
+    """Which of the hive's keys the blob is sealed under."""
+    return int.from_bytes(blob[KEY_VERSION_AT : KEY_VERSION_AT + 1])
 
 
 def updated(blob: bytes, version: int, tail: bytes) -> bytes:

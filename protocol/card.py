@@ -1,6 +1,6 @@
 """Commands to one card, over any link: chaining, GET RESPONSE and status words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from cardhive.protocol import crypto
@@ -49,6 +49,9 @@ class Identity:
     slots: int
     fingerprint: bytes | None
     """None on a blank card."""
+    manifest_hash: bytes | None = field(default=None, compare=False)
+    key_version: int = field(default=0, compare=False)
+    """Of the keys that it holds. If its manifest names later ones, it waits for them."""
 
 
 class Card:
@@ -66,7 +69,10 @@ class Card:
         reader.version(PROTOCOL_VERSION)
         slots = reader.number(1)
         keys = CardKeys(reader.take(Size.POINT), reader.take(Size.POINT))
-        return Identity(keys, slots, reader.take(Size.HASH) if reader.left else None)
+        if not reader.left:
+            return Identity(keys, slots, None)
+        fingerprint, manifest_hash = reader.take(Size.HASH), reader.take(Size.HASH)
+        return Identity(keys, slots, fingerprint, manifest_hash, reader.number(1))
 
     async def command(
         self,

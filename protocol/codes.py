@@ -16,7 +16,12 @@ class Instruction(IntEnum):
     OFFER_MANIFEST = 0x26
     JOIN = 0x28
     SIGN_RECEIPT = 0x2A
+    DRAFT = 0x2C
+    ADOPT = 0x2E
     ISSUE_CONTEXT = 0x30
+    GIVE_SHARE = 0x32
+    TAKE_SHARE = 0x34
+    RESEAL = 0x36
     EXECUTE = 0x40
     READ_KEY_PART = 0x42
     CHECKPOINT = 0x44
@@ -53,6 +58,8 @@ class Status(IntEnum):
     NO_CREDIT = 0x660C
     WRONG_PURSE = 0x660D
     BAD_VOUCHER = 0x660E
+    WRONG_MANIFEST = 0x660F
+    BAD_SHARE = 0x6610
     FAULT = 0x6F00
 
 
@@ -163,6 +170,14 @@ class Purpose(IntEnum):
     STATEMENT = 16
     GRANT = 17
     ROTATION = 18
+    AMENDMENT = 19
+    DRAFT = 20
+    CUSTODIAN = 21
+    COEFFICIENT = 22
+    SHARE_DIGEST = 23
+    SHARE_OUT = 24
+    SHARE_IN = 25
+    BACKUP = 26
 
 
 class HostPurpose(IntEnum):
@@ -175,6 +190,10 @@ class HostPurpose(IntEnum):
     PIN = 0x84
     USED_CODE = 0x85
     AUDIT_CHALLENGE = 0x86
+    RETIREMENT = 0x87
+    CUSTODIAN_NAME = 0x88
+    CUSTODIAN_ID = 0x89
+    AMENDMENT = 0x8A
 
 
 class Direction(IntEnum):
@@ -182,7 +201,7 @@ class Direction(IntEnum):
     REPLY = 2
     SECRET_IN = 3
     SECRET_OUT = 4
-    WELCOME = 5
+    PARCEL = 5
 
 
 class ObjectType(IntEnum):

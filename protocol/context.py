@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from cardhive.protocol import crypto
+from cardhive.protocol.blob import key_version_of
 from cardhive.protocol.codes import Flag, HostPurpose, Purpose, Right, Size
+from cardhive.protocol.errors import IntegrityError
 from cardhive.protocol.manifest import Manifest
 from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order
@@ -50,11 +52,16 @@ class ContextAnswer:
     """The context as cards load it."""
 
     @classmethod
-    def verified(cls, data: bytes, order: Order, manifest: Manifest) -> Self:
+    def verified(cls, data: bytes, order: Order, *manifests: Manifest) -> Self:
+        """It is signed under the keys that seal it, which one of the manifests must have."""
         reader = Reader(data, "the hive's answer")
         card_point, sealed = reader.take(Size.POINT), reader.take(_SEALED_SIZE)
         signature = reader.prefixed()
         reader.end()
+        key_version = key_version_of(sealed[Size.TENANT :])
+        manifest = next((it for it in manifests if it.key_version == key_version), None)
+        if manifest is None:
+            raise IntegrityError("the context is sealed under hive keys that are not in force")
         message = manifest.statement(Purpose.CONTEXT_ANSWER, order.body + card_point + sealed)
         crypto.verify(manifest.signing_key, signature, message, "the hive's signature on a context")
         return cls(order, card_point, sealed)

@@ -8,6 +8,7 @@ from cardhive.protocol.blob import MAX_BLOB_SIZE, TAIL_SIZE
 from cardhive.protocol.channel import MAX_REQUEST_SIZE
 from cardhive.protocol.codes import Size
 from cardhive.protocol.documents import Base64, Document, Hex, exactly, unsigned
+from cardhive.protocol.entries import Draft
 from cardhive.protocol.trail import MAX_CARDS, CardId, Position
 
 MAX_LABEL_SIZE = 4096
@@ -18,7 +19,7 @@ Label = Annotated[Base64, Field(max_length=MAX_LABEL_SIZE)]
 SealedBlob = Annotated[Base64, Field(max_length=MAX_BLOB_SIZE)]
 Instance = Annotated[Base64, exactly(Size.INSTANCE)]
 Challenge = Annotated[Base64, exactly(Size.CHALLENGE)]
-CardState = Literal["starting", "ready", "quarantined", "blank", "foreign"]
+CardState = Literal["starting", "ready", "quarantined", "blank", "foreign", "retired"]
 
 
 class Response(Document):
@@ -37,6 +38,24 @@ class Health(Response):
 
 class HiveInfo(Response):
     transcript: Base64
+
+
+class NewTranscript(Document):
+    transcript: Base64
+
+
+class DraftedKeys(Response):
+    manifest: Hex
+    draft: Draft
+
+
+class HiveStatus(Response):
+    head: Hex = Field(description="Of the transcript that the controller runs on.")
+    key_version: int
+    rotating: bool = Field(description="Whether the key version before still opens blobs.")
+    cards_behind: int = Field(description="Ready cards that have an earlier manifest.")
+    to_reseal: int = Field(description="Objects and contexts under the key version before.")
+    damaged: int = Field(description="Further ones, which no card can open.")
 
 
 class CardInfo(Response):
@@ -103,6 +122,7 @@ class Delivery(Response):
         default=b"", description="The end of an updated token's blob."
     )
     credits: Credits | None = Field(default=None, description="Of the account that paid.")
+    key_version: int = Field(default=0, description="Of the hive key that seals the object used.")
 
 
 class StoredObject(Response):

@@ -1,81 +1,114 @@
-"""Creating a hive on one card, and admitting others to it.
+"""What a ceremony does with cards: creating a hive, and giving its keys to admitted cards.
 
-Each step can be run again after an interruption: it looks at what the card and the transcript
+Each step can be run again after an interruption: it looks at what the cards and the transcript
 already hold.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
-from cardhive.protocol import crypto
-from cardhive.protocol.card import Card, CardKeys
+from cardhive.protocol import membership
+from cardhive.protocol.card import Card, Identity
 from cardhive.protocol.codes import Instruction
-from cardhive.protocol.errors import ConflictError, InvalidInputError
+from cardhive.protocol.entries import Profile, ReceiptEntry
+from cardhive.protocol.errors import ConflictError, NotFoundError
 from cardhive.protocol.manifest import Manifest, check_custodians
 from cardhive.protocol.reader import Reader
-from cardhive.protocol.transcript import AdmissionEntry, Approval, ReceiptEntry, Transcript
+from cardhive.protocol.transcript import Transcript, check_profiles
+
+Save = Callable[[Transcript], None]
+Standing = Literal["ready", "awaits keys", "retired", "not admitted", "of another hive"]
 
 
-async def create_hive(card: Card, custodians: Sequence[bytes], quorum: int) -> Transcript:
-    """The founding card makes the hive keys. It must then be admitted like any other."""
-    keys = tuple(custodians)
+@dataclass(frozen=True)
+class Seat:
+    """A connected card, and what it said about itself."""
+
+    card: Card
+    identity: Identity
+
+    @property
+    def id(self) -> bytes:
+        return self.identity.keys.id
+
+    def standing(self, transcript: Transcript) -> Standing:
+        if self.identity.fingerprint not in (None, transcript.manifest.fingerprint):
+            return "of another hive"
+        if (member := transcript.members.get(self.id)) is None:
+            return "not admitted"
+        if member.retired:
+            return "retired"
+        return "ready" if membership.is_up_to_date(self.identity, transcript) else "awaits keys"
+
+
+def check_founders(custodians: Sequence[Profile], quorum: int) -> tuple[bytes, ...]:
+    keys = tuple(profile.signing_key for profile in custodians)
     check_custodians(keys, quorum)
+    check_profiles(custodians, keys)
+    return keys
+
+
+async def require_fit_to_found(card: Card, custodians: Sequence[Profile], quorum: int) -> None:
+    """The card must be blank, unless an interrupted run has made this very hive on it."""
+    keys = check_founders(custodians, quorum)
+    if (await card.identify()).fingerprint:
+        manifest = Manifest.decode(await card.command(Instruction.READ_MANIFEST))
+        if (manifest.serial, manifest.custodians, manifest.quorum) != (0, keys, quorum):
+            raise ConflictError(f"the card in {card.link.name} belongs to another hive")
+
+
+async def create_hive(card: Card, custodians: Sequence[Profile], quorum: int) -> Transcript:
+    """The founding card makes the hive keys. It must then be admitted like any other."""
+    await require_fit_to_found(card, custodians, quorum)
     if (await card.identify()).fingerprint is None:
-        await card.command(Instruction.CREATE_HIVE, bytes([quorum, len(keys)]) + b"".join(keys))
-    manifest = Manifest.decode(await card.command(Instruction.READ_MANIFEST))
-    if (manifest.custodians, manifest.quorum) != (keys, quorum):
-        raise ConflictError(f"the card in {card.link.name} belongs to another hive")
-    return Transcript(manifest)
+        keys = b"".join(profile.signing_key for profile in custodians)
+        await card.command(Instruction.CREATE_HIVE, bytes([quorum, len(custodians)]) + keys)
+    return Transcript(Manifest.decode(await card.command(Instruction.READ_MANIFEST)), custodians)
 
 
-def approve(
-    manifest: Manifest, custodian: crypto.PrivateKey, card: CardKeys, cap_hash: bytes
-) -> Approval:
-    """One custodian's word that the card with these keys runs the CAP with this hash."""
-    point = crypto.point_of(custodian)
-    if point not in manifest.custodians:
-        raise InvalidInputError("this key is not a custodian's of this hive")
-    signature = crypto.sign(custodian, manifest.admission(card, cap_hash))
-    return Approval(custodian=manifest.custodians.index(point), signature=signature)
+def find_member(seats: Sequence[Seat], transcript: Transcript) -> Seat:
+    for seat in seats:
+        if seat.standing(transcript) == "ready":
+            return seat
+    raise NotFoundError("none of these cards is a member that is up to date with the transcript")
 
 
-async def admit(
-    transcript: Transcript,
-    member: Card,
-    newcomer: Card,
-    cap_hash: bytes,
-    approvals: Sequence[Approval],
-    save: Callable[[Transcript], None],
-) -> None:
-    """The admission is saved before any key moves, so no card holds the keys off the record."""
-    identity = await newcomer.identify()
-    keys = identity.keys
-    if identity.fingerprint not in (None, transcript.manifest.fingerprint):
-        raise ConflictError(f"the card in {newcomer.link.name} belongs to another hive")
-    if keys.id not in transcript.members:
-        transcript.append(
-            AdmissionEntry(
-                previous=transcript.head,
-                signing_key=keys.signing,
-                agreement_key=keys.agreement,
-                cap_hash=cap_hash,
-                approvals=sorted(approvals, key=lambda approval: approval.custodian),
-            )
-        )
-        save(transcript)
-    admitted = transcript.members[keys.id]
-    if identity.fingerprint is None:
-        welcome = await member.command(Instruction.ADMIT, admitted.admission.encode())
-        await newcomer.command(Instruction.OFFER_MANIFEST, transcript.manifest.encoded)
-        await newcomer.command(Instruction.JOIN, welcome)
-    if not admitted.has_receipt:
-        signed = await newcomer.command(Instruction.SIGN_RECEIPT, transcript.head)
-        receipt = Reader(signed, "the card's receipt")
-        transcript.append(
-            ReceiptEntry(
-                previous=transcript.head,
-                card=keys.id,
-                card_signature=receipt.prefixed(),
-                hive_signature=receipt.prefixed(),
-            )
-        )
-        save(transcript)
+def can_supply_keys(seat: Seat, transcript: Transcript) -> bool:
+    """Whether the card has the present keys, or drew them."""
+    in_service = seat.standing(transcript) in ("ready", "awaits keys")
+    return in_service and not membership.needs_welcome(seat.identity, transcript)
+
+
+async def hand_out_keys(
+    transcript: Transcript, seats: Sequence[Seat], save: Save
+) -> AsyncIterator[Seat]:
+    """Bring each admitted card up to date, as far as the others allow, and yield it as it then is.
+
+    Save the transcript first, so that no card holds the keys off the record.
+    """
+    member: Card | None = None
+    for seat in sorted(seats, key=lambda it: not can_supply_keys(it, transcript)):
+        card = seat.card
+        if can_supply_keys(seat, transcript):
+            member = member or card
+        if member and seat.standing(transcript) in ("ready", "awaits keys"):
+            admit = partial(member.command, Instruction.ADMIT)
+            welcome = await membership.fetch_welcome(seat.identity, transcript, admit)
+            await membership.catch_up(card, seat.identity, transcript, welcome)
+            if not transcript.members[seat.id].has_receipt:
+                transcript.append(await _receipt(seat, transcript))
+                save(transcript)
+        yield Seat(card, await card.identify())
+
+
+async def _receipt(seat: Seat, transcript: Transcript) -> ReceiptEntry:
+    signed = await seat.card.command(Instruction.SIGN_RECEIPT, transcript.head)
+    reader = Reader(signed, "the card's receipt")
+    return ReceiptEntry(
+        previous=transcript.head,
+        card=seat.id,
+        card_signature=reader.prefixed(),
+        hive_signature=reader.prefixed(),
+    )

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from cardhive.host.files import private_directory, read_file, write_public
-from cardhive.host.keys import read_key, write_key
-from cardhive.protocol import crypto
+from cardhive.host.files import read_file, write_public
 from cardhive.protocol.card import Card
 from cardhive.protocol.errors import ConflictError
 from cardhive.protocol.link import CardLink
 from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES, Transcript
 from cardhive.provisioning import ceremony
+from cardhive.provisioning.custodian import Custodian
+from cardhive.provisioning.proposal import Proposal
 
 _CUSTODIANS = 3
 _QUORUM = 2
@@ -24,39 +24,42 @@ def transcript_path(directory: Path) -> Path:
 async def provision(directory: Path, links: Sequence[CardLink], cap_hash: bytes) -> Transcript:
     """Make a hive of the cards, or admit the new ones to the hive that `directory` records."""
     path = transcript_path(directory)
-    custodians = _custodians(private_directory(directory / "custodians"))
+    custodians = virtual_custodians(directory)
 
     def save(transcript: Transcript) -> None:
         write_public(path, transcript.encode())
 
     async with AsyncExitStack() as stack:
-        cards = [Card(link) for link in links]
         for link in links:
             stack.push_async_callback(link.close)
-        identities = [await card.connect() for card in cards]
-        members = [card for card, it in zip(cards, identities, strict=True) if it.fingerprint]
-        member = members[0] if members else cards[0]
+        seats = [ceremony.Seat(card, await card.connect()) for card in map(Card, links)]
+        members = [seat for seat in seats if seat.identity.fingerprint]
         if not path.exists():
-            points = [crypto.point_of(key) for key in custodians]
-            transcript = await ceremony.create_hive(member, points, _QUORUM)
+            founder, profiles = (members or seats)[0].card, [it.profile for it in custodians]
+            transcript = await ceremony.create_hive(founder, profiles, _QUORUM)
+            seats = [ceremony.Seat(it.card, await it.card.identify()) for it in seats]
         elif members:
             transcript = Transcript.decode(read_file(path, limit=MAX_TRANSCRIPT_BYTES))
         else:
             raise ConflictError(f"{path} records a hive, but none of its cards is here")
-        for card, identity in zip(cards, identities, strict=True):
-            approvals = []
-            if identity.keys.id not in transcript.members:
-                approvals = [
-                    ceremony.approve(transcript.manifest, key, identity.keys, cap_hash)
-                    for key in custodians[:_QUORUM]
-                ]
-            await ceremony.admit(transcript, member, card, cap_hash, approvals, save)
+        for seat in seats:
+            if seat.standing(transcript) == "of another hive":
+                raise ConflictError(f"the card in {seat.card.link.name} belongs to another hive")
+        if new := [seat.identity.keys for seat in seats if seat.id not in transcript.members]:
+            proposal = Proposal.to_admit(transcript, new, cap_hash)
+            consents = [proposal.sign(custodian) for custodian in custodians[:_QUORUM]]
+            save(transcript := proposal.enact(transcript, consents))
+        async for _ in ceremony.hand_out_keys(transcript, seats, save):
+            pass
     return transcript
 
 
-def _custodians(directory: Path) -> list[crypto.PrivateKey]:
-    paths = [directory / f"custodian-{place}.pem" for place in range(_CUSTODIANS)]
-    for path in paths:
+def virtual_custodians(directory: Path) -> list[Custodian]:
+    """Their key files have no passphrase: the cards' own keys lie in the same folder."""
+    custodians = []
+    for number in range(1, _CUSTODIANS + 1):
+        path = directory / "custodians" / f"virtual-{number}.key"
         if not path.exists():
-            write_key(path, crypto.new_key())
-    return [read_key(path) for path in paths]
+            Custodian.new(f"virtual-{number}").write(path, None)
+        custodians.append(Custodian.read(path))
+    return custodians

@@ -17,7 +17,7 @@ async def export(
     answers = await pool.survey(tenant, lambda card: keeper.checkpoint(card, challenge))
 
     async def lines() -> AsyncIterator[bytes]:
-        for card in pool.members:
+        for card in list(pool.transcript.members):
             async for segment in _segments(
                 keeper.store, card, after.get(card, 0), answers.get(card)
             ):

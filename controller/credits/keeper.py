@@ -150,6 +150,17 @@ class CreditKeeper:
         async with self._locks.hold(("receiver", move.receiver)):
             await self.purses.move(move)
 
+    async def evacuate(self, card_id: bytes) -> None:
+        """Move a card's credits to others, and none back, before it is retired."""
+        self.ledger.leaving.add(card_id)
+        for purse in list(self.ledger.cards.get(card_id, {}).values()):
+            # Holding an account still may carry its purse into a later generation.
+            tenant, _, object_id = purse.account
+            account = Account(tenant, self._roll.generation_of(tenant), object_id)
+            async with self.still(account):
+                if move := self.ledger.evacuation(card_id, account, self.is_reusable):
+                    await self.move(move)
+
     def review(self, account: Account) -> None:
         if account not in self._reviews and not self._stopping:
             self._reviews[account] = asyncio.create_task(self._review(account))

@@ -54,6 +54,8 @@ class Ledger:
     def __init__(self) -> None:
         self.cards: dict[bytes, dict[int, Purse]] = {}
         self.accounts: dict[Account, dict[bytes, Purse]] = {}
+        self.leaving: set[bytes] = set()
+        """Cards that are being retired."""
         self._recent: deque[Account | None] = deque()
         self._traffic: Counter[Account | None] = Counter()
 
@@ -113,11 +115,13 @@ class Ledger:
         def room(card: bytes) -> int:
             return PURSES_PER_CARD - sum(not reusable(it) for it in self.cards[card].values())
 
-        card = max(cards, key=room, default=None)
+        card = max((it for it in cards if it not in self.leaving), key=room, default=None)
         return card if card and room(card) else None
 
     def next_move(self, account: Account, reusable: Reusable) -> Move | None:
         """Refill a purse before it runs dry, or bring the account to one more card."""
+        if self.leaving.intersection(self.accounts.get(account, ())):
+            return None
         funded = self.funded(account)
         richest = max(funded, key=lambda purse: purse.balance, default=None)
         if richest is None or richest.balance < 2 * MIN_BLOCK:
@@ -136,6 +140,15 @@ class Ledger:
             return Move(account, richest.card, drained.card, amount)
         card = self.roomiest((card for card in self.cards if card not in own), reusable)
         return Move(account, richest.card, card, MIN_BLOCK) if card else None
+
+    def evacuation(self, card: bytes, account: Account, reusable: Reusable) -> Move | None:
+        """Empties a leaving card's purse into another of its account, or into a new one."""
+        purse = self.purse(card, account)
+        if purse is None or not purse.balance:
+            return None
+        others = (it for it in self.accounts[account] if it not in self.leaving)
+        heir = next(others, None) or self.roomiest(self.cards, reusable)
+        return Move(account, card, heir, purse.balance) if heir else None
 
     def _cards_wanted(self, account: Account) -> int:
         share = self._traffic[account] / max(len(self._recent), MIN_BLOCK)

@@ -192,14 +192,12 @@ async def test_a_damaged_token_can_still_be_deleted(rig, tenant, client):
     assert rig.sql("SELECT id FROM objects WHERE tenant = ?", tenant.id) == []
 
 
-@pytest.mark.xfail(strict=True, raises=IntegrityError, reason="only a missing blob is sent again")
 async def test_a_damaged_token_is_mended_from_the_witness(rig, tenant, client):
     await client.enrol_token("t", "hotp", secret=SECRET)
     damage(rig, tenant)
     assert await client.verify("t", code(0))
 
 
-@pytest.mark.xfail(strict=True, raises=IntegrityError, reason="RESTORE checks only a key's head")
 async def test_a_key_with_a_damaged_part_is_mended_from_the_witness(rig, tenant, client):
     await client.generate_key("k")
     damage(rig, tenant)

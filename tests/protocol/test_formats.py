@@ -19,6 +19,7 @@ from cardhive.protocol.manifest import Manifest
 from cardhive.protocol.messages import Submission
 from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH, TenantRecord
 from cardhive.protocol.transcript import Transcript
+from cardhive.provisioning.custodian import Custodian
 from tests.applet.driver import Tenant
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -46,13 +47,14 @@ def spliced(data, sound):
 
 ORDER = order_of(GENERATIONS_PER_EPOCH)
 REQUEST = Exchange(CHANNEL, Operation.VERIFY, bytes(Size.OBJECT), None, 0).request.encoded
-MANIFEST = b"\1" + bytes(34) + b"\1" + POINT * 2 + bytes(32) + b"\1\1" + POINT
+PROFILE = Custodian.new("Ada").profile
+MANIFEST = b"\1" + bytes(66) + b"\1\1" + POINT * 2 + bytes(32) + b"\1\1" + PROFILE.signing_key
 DECODERS = {
     "order": (decode_context_order, ORDER.encode()),
     "record": (TenantRecord.decode, TENANT.record.encode()),
     "request": (SealedRequest.decode, REQUEST),
     "manifest": (Manifest.decode, MANIFEST),
-    "transcript": (Transcript.decode, Transcript(Manifest.decode(MANIFEST)).encode()),
+    "transcript": (Transcript.decode, Transcript(Manifest.decode(MANIFEST), [PROFILE]).encode()),
     "blob": (blob.split, b"\1\1\1" + bytes(93)),
     "description": (payloads.Description.decode, b"\1\1\1" + bytes(61)),
     "answers": (

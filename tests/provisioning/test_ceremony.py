@@ -1,37 +1,28 @@
 """What cards refuse in a ceremony, whatever its host sends, and ceremonies that are cut short."""
 
-import itertools
-
 import pytest
 
 from cardhive.protocol import crypto
 from cardhive.protocol.codes import Instruction, Status
+from cardhive.protocol.entries import signed
 from cardhive.protocol.errors import ConflictError, IntegrityError, InvalidInputError
-from cardhive.protocol.link import LinkError
-from cardhive.protocol.transcript import AdmissionEntry, Transcript
-from cardhive.provisioning import ceremony
+from cardhive.protocol.manifest import check_custodians
+from cardhive.protocol.transcript import Transcript
+from cardhive.provisioning import ceremony, unattended
+from cardhive.provisioning.proposal import Proposal
 from cardhive.provisioning.unattended import provision, transcript_path
 from tests.applet.driver import flips, refusal
-from tests.provisioning.conftest import CAP_HASH
+from tests.provisioning.conftest import CAP_HASH, new_custodians
 
 P256_PRIME = 2**256 - 2**224 + 2**192 + 2**96 - 1
 
 
-async def admission(card, approvals):
-    """The data of ADMIT, which no host has checked."""
-    keys = (await card.identify()).keys
-    return AdmissionEntry(
-        previous=b"",
-        signing_key=keys.signing,
-        agreement_key=keys.agreement,
-        cap_hash=CAP_HASH,
-        approvals=approvals,
-    ).encode()
+def admit_data(admission):
+    return signed(admission.subject, admission.approvals)
 
 
 async def welcome_for(hive, card):
-    data = await admission(card, await hive.approvals(card))
-    return await hive.founder.command(Instruction.ADMIT, data)
+    return await hive.founder.command(Instruction.ADMIT, admit_data(await hive.approve(card)))
 
 
 async def join(card, manifest, welcome):
@@ -50,9 +41,11 @@ async def test_any_quorum_admits_a_card_through_any_member(shelf, quorum, places
 
 
 async def test_a_card_counts_each_custodian_once_and_needs_a_quorum(shelf, hive):
-    card = await shelf.blank()
-    first, second = await hive.approvals(card)
-    (signed_again,) = await hive.approvals(card, [0])
+    before, card = hive.transcript, await shelf.blank()
+    admission = await hive.approve(card)
+    first, second = admission.approvals
+    again = Proposal.to_admit(before, [admission.keys], CAP_HASH).sign(hive.custodians[0])
+    signed_again = first.model_copy(update={"signature": again.signatures[0]})
     for approvals, status in (
         ([], Status.NO_QUORUM),
         ([first], Status.NO_QUORUM),
@@ -61,19 +54,22 @@ async def test_a_card_counts_each_custodian_once_and_needs_a_quorum(shelf, hive)
         ([first, signed_again.model_copy(update={"custodian": 1})], Status.BAD_SIGNATURE),
         ([first, second.model_copy(update={"custodian": 3})], Status.NO_QUORUM),
         ([first, second.model_copy(update={"custodian": 255})], Status.NO_QUORUM),
-        (await hive.approvals(hive.founder), Status.BAD_SIGNATURE),
+        (next(iter(before.members.values())).admission.approvals, Status.BAD_SIGNATURE),
     ):
-        data = await admission(card, approvals)
-        assert await refusal(hive.founder.command(Instruction.ADMIT, data)) == status
-        before = hive.transcript.encode()
+        forged = admission.model_copy(update={"approvals": approvals})
+        assert await refusal(hive.founder.command(Instruction.ADMIT, admit_data(forged))) == status
         with pytest.raises(IntegrityError):
-            await ceremony.admit(hive.transcript, hive.founder, card, CAP_HASH, approvals, print)
-        assert hive.transcript.encode() == before
-    assert (await card.identify()).fingerprint is None
+            before.append(forged)
+        assert len(before.members) == 1
+
+
+async def test_one_custodian_signing_twice_is_no_quorum(shelf, hive):
+    with pytest.raises(IntegrityError, match="2 different custodians must sign, and 1 did"):
+        await hive.approve(await shelf.blank(), [1, 1])
 
 
 async def test_no_byte_of_an_admission_can_change(hive):
-    data = await admission(hive.founder, await hive.approvals(hive.founder))
+    data = admit_data(next(iter(hive.transcript.members.values())).admission)
     for altered in [*flips(data), data[:-1], data + b"\2"]:
         status = await refusal(hive.founder.command(Instruction.ADMIT, altered))
         assert status in set(Status) - {Status.FAULT}
@@ -82,13 +78,12 @@ async def test_no_byte_of_an_admission_can_change(hive):
 
 async def test_approvals_are_for_one_hive_even_with_the_same_custodians(shelf, hive):
     other = await shelf.blank()
-    await ceremony.create_hive(other, hive.transcript.manifest.custodians, 2)
-    data = await admission(other, await hive.approvals(other))
+    await ceremony.create_hive(other, hive.transcript.custodians, 2)
+    data = admit_data(await hive.approve(other))
     assert await refusal(other.command(Instruction.ADMIT, data)) == Status.BAD_SIGNATURE
+    assert (await hive.update(hive.founder, other))[other] == "of another hive"
     with pytest.raises(ConflictError, match="another hive"):
-        await hive.admit(other)
-    with pytest.raises(ConflictError, match="another hive"):
-        await ceremony.create_hive(other, hive.transcript.manifest.custodians, 1)
+        await ceremony.create_hive(other, hive.transcript.custodians, 1)
 
 
 async def test_a_welcome_opens_only_on_its_card_and_with_its_manifest(shelf, hive):
@@ -106,20 +101,21 @@ async def test_a_welcome_opens_only_on_its_card_and_with_its_manifest(shelf, hiv
 
 async def test_a_card_gets_hive_keys_once_and_serves_only_then(shelf, hive):
     card, manifest = await shelf.blank(), hive.transcript.manifest
-    for_blank = {Instruction.CREATE_HIVE, Instruction.OFFER_MANIFEST, Instruction.JOIN}
-    for each in set(Instruction) - for_blank - {Instruction.IDENTIFY, Instruction.SELF_TEST}:
+    for_blank = {Instruction.CREATE_HIVE, Instruction.JOIN, Instruction.TAKE_SHARE}
+    for_all = {
+        Instruction.IDENTIFY,
+        Instruction.SELF_TEST,
+        Instruction.PROBE,
+        Instruction.OFFER_MANIFEST,
+    }
+    for each in set(Instruction) - for_blank - for_all:
         assert await refusal(card.command(each)) == Status.WRONG_STATE, each
     welcome = await welcome_for(hive, card)
     await join(card, manifest.encoded, welcome)
-    for member, (instruction, data) in itertools.product(
-        (card, hive.founder),
-        (
-            (Instruction.JOIN, welcome),
-            (Instruction.OFFER_MANIFEST, manifest.encoded),
-            (Instruction.CREATE_HIVE, b"\1\1" + manifest.custodians[0]),
-        ),
-    ):
-        assert await refusal(member.command(instruction, data)) == Status.WRONG_STATE
+    for member in (card, hive.founder):
+        await member.command(Instruction.OFFER_MANIFEST, manifest.amended(quorum=1).encoded)
+        for each in for_blank:
+            assert await refusal(member.command(each, welcome)) == Status.WRONG_STATE
         assert await member.command(Instruction.READ_MANIFEST) == manifest.encoded
 
 
@@ -139,44 +135,38 @@ async def test_neither_card_nor_host_founds_a_hive_on_unsound_custodians(shelf):
         status = await refusal(card.command(Instruction.CREATE_HIVE, data))
         assert status in (Status.MALFORMED, Status.WRONG_LENGTH)
         with pytest.raises(InvalidInputError, match=r"quorum|custodian"):
-            await ceremony.create_hive(card, keys, quorum)
+            check_custodians(tuple(keys), quorum)
     assert (await card.identify()).fingerprint is None
 
 
-async def test_a_power_cut_at_any_write_leaves_a_card_blank_and_fit_to_try_again(shelf):
-    async def persist(card, step):
-        index = shelf.links.index(card.link)
-        for write in range(1, 100):
-            await shelf.farm.cut_power(index, write)
-            try:
-                result = await step()
-            except LinkError:
-                assert (await card.connect()).fingerprint is None
-            else:
-                await shelf.farm.insert(index)
-                assert write > 5
-                return result
-        pytest.fail("the step never ended")
+async def test_a_power_cut_at_any_write_leaves_a_card_blank_and_fit_to_try_again(shelf, hive):
+    async def is_blank(identity):
+        assert identity.fingerprint is None
 
-    founder, card, key = await shelf.blank(), await shelf.blank(), crypto.new_key()
-    points = [crypto.point_of(key)]
-    transcript = await persist(founder, lambda: ceremony.create_hive(founder, points, 1))
-    keys = (await card.identify()).keys
-    approvals = [ceremony.approve(transcript.manifest, key, keys, CAP_HASH)]
-    welcome = await founder.command(Instruction.ADMIT, await admission(card, approvals))
-    await persist(card, lambda: join(card, transcript.manifest.encoded, welcome))
-    await ceremony.admit(transcript, founder, card, CAP_HASH, approvals, lambda _: None)
-    assert transcript.members[keys.id].has_receipt
+    founder, card, profiles = (
+        await shelf.blank(),
+        await shelf.blank(),
+        [new_custodians(1)[0].profile],
+    )
+    await shelf.at_every_write(
+        founder, lambda: ceremony.create_hive(founder, profiles, 1), is_blank
+    )
+    welcome, manifest = await welcome_for(hive, card), hive.transcript.manifest.encoded
+    await shelf.at_every_write(card, lambda: join(card, manifest, welcome), is_blank)
+    await hive.update(card)
+    assert all(member.has_receipt for member in hive.transcript.members.values())
 
 
-async def test_no_key_moves_before_the_admission_is_on_record(shelf, hive):
-    def full_disk(_transcript):
+async def test_no_key_moves_before_the_admission_is_on_record(shelf, tmp_path, monkeypatch):
+    def full_disk(*_):
         raise OSError("no space left")
 
-    card = await shelf.blank()
+    founder, card = await shelf.blank(), await shelf.blank()
+    await provision(tmp_path, [founder.link], CAP_HASH)
+    monkeypatch.setattr(unattended, "write_public", full_disk)
     with pytest.raises(OSError, match="no space"):
-        await hive.admit(card, save=full_disk)
-    assert (await card.identify()).fingerprint is None
+        await provision(tmp_path, [founder.link, card.link], CAP_HASH)
+    assert (await card.connect()).fingerprint is None
 
 
 async def test_provisioning_again_admits_only_the_new_cards(shelf, tmp_path):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
@@ -12,19 +13,26 @@ from cardhive.protocol.transcript import Transcript
 @pytest.fixture(scope="module")
 async def transcript(shelf):
     hive = await shelf.hive()
-    for _ in range(2):
-        await hive.admit(await shelf.blank())
+    await hive.retire(await hive.new_member())
+    await hive.new_member()
+    await hive.rotate()
     return hive.transcript
 
 
 def test_no_character_can_change(transcript):
-    data = b"".join(transcript.encode().splitlines(keepends=True)[:3])
-    assert len(Transcript.decode(data).members) == 1
-    for at, character in enumerate(data):
-        with pytest.raises(CardhiveError):
-            Transcript.decode(
-                data[:at] + (b"1" if character == ord("0") else b"0") + data[at + 1 :]
-            )
+    """In one line of each kind. Of a long run of hex digits, every seventh is tried."""
+    lines = transcript.encode().splitlines(keepends=True)
+    kinds = {json.loads(line)["type"]: number for number, line in reversed([*enumerate(lines)])}
+    assert len(kinds) == 5
+    for number in kinds.values():
+        before, line = b"".join(lines[:number]), lines[number]
+        after = lines[1] if number == 0 else b""  # The first line alone has no custodian's word.
+        Transcript.decode(before + line + after)
+        for at, character in enumerate(line):
+            if at % 7 == 0 or not re.fullmatch(b"[0-9a-f]{5}", line[at - 2 : at + 3]):
+                altered = line[:at] + (b"1" if character == ord("0") else b"0") + line[at + 1 :]
+                with pytest.raises(CardhiveError):
+                    Transcript.decode(before + altered + after)
 
 
 def test_no_line_can_be_dropped_repeated_or_moved(transcript):
@@ -52,13 +60,16 @@ def test_the_layout_of_the_file_does_not_matter(transcript):
     assert Transcript.decode(text.encode("utf-8-sig")).encode() == transcript.encode()
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=pytest.fail.Exception,
-    reason="custodians do not sign the entry that theirs follows",
-)
 def test_a_card_cannot_be_cut_out_by_chaining_the_rest_anew(transcript):
     without_second = Transcript.decode(b"\n".join(transcript.encode().splitlines()[:3]))
     third = list(transcript.members.values())[2].admission
     with pytest.raises(IntegrityError):
         without_second.append(third.model_copy(update={"previous": without_second.head}))
+
+
+def test_a_transcript_extends_its_beginnings_and_nothing_else(transcript):
+    lines = transcript.encode().splitlines(keepends=True)
+    for count in range(1, len(lines)):
+        beginning = Transcript.decode(b"".join(lines[:count]))
+        assert transcript.extends(beginning)
+        assert not beginning.extends(transcript)

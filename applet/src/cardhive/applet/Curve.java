@@ -1,6 +1,7 @@
 package cardhive.applet;
 
 import javacard.framework.ISOException;
+import javacard.security.ECPrivateKey;
 import javacard.security.ECPublicKey;
 import javacard.security.KeyAgreement;
 import javacard.security.KeyPair;
@@ -51,6 +52,14 @@ final class Curve {
         } finally {
             P256.erase(ephemeral);
         }
+    }
+
+    /** Makes a key pair for the caller to keep, as a scalar and a point. */
+    void drawPair(byte[] scalar, short scalarAt, byte[] point, short pointAt) {
+        ephemeral.genKeyPair();
+        P256.writePoint(ephemeral, point, pointAt);
+        P256.writeScalar((ECPrivateKey) ephemeral.getPrivate(), scalar, scalarAt);
+        P256.erase(ephemeral);
     }
 
     /** Starts a statement, which the caller feeds and signs. */

@@ -6,5 +6,5 @@ interface Direction {
     byte REPLY = 2;
     byte SECRET_IN = 3;
     byte SECRET_OUT = 4;
-    byte WELCOME = 5;
+    byte PARCEL = 5;
 }

@@ -43,7 +43,7 @@ final class Envelope {
         short sealed = (short) (length - Size.POINT);
         Require.orRefuse(sealed >= Size.TAG, Outcome.INVALID);
         try {
-            curve.agree(hive.importing.getPrivate(), frame, Frame.PAYLOAD);
+            curve.agree(hive.importing, frame, Frame.PAYLOAD);
         } catch (ISOException badPoint) {
             UserException.throwIt(Outcome.INVALID);
         }

@@ -1,97 +1,163 @@
 package cardhive.applet;
 
-import javacard.security.AESKey;
 import javacard.security.ECPrivateKey;
-import javacard.security.KeyBuilder;
 import javacard.security.KeyPair;
+import javacard.security.PrivateKey;
 import javacard.security.RandomData;
 import javacard.security.Signature;
 
-/** The keys that all cards of a hive share. Until {@link #enter} ends, none of them counts. */
+/**
+ * The manifest in force, and the keys that all cards of a hive share. A card is blank, or ready,
+ * or behind: it has adopted a manifest with new keys, and does no work until it gets them.
+ */
 final class Hive {
-    /** The root key, the signing key and the import key. */
-    static final short SECRETS_SIZE = 3 * Size.SCALAR;
+    /** Offsets in the secrets, as they travel between cards. */
+    static final short ROOT = 0;
+    static final short FORMER_ROOT = Size.SCALAR;
+    static final short SIGNING = 2 * Size.SCALAR;
+    static final short IMPORTING = 3 * Size.SCALAR;
+    static final short SECRETS_SIZE = 4 * Size.SCALAR;
 
-    final Manifest manifest = new Manifest();
     final byte[] fingerprint = new byte[Size.HASH];
-    final KeyPair signing = P256.newPair();
-    final KeyPair importing = P256.newPair();
-    final AESKey blobCipherKey = newKey();
-    final AESKey blobMacKey = newKey();
+    final ECPrivateKey signing = P256.newPrivateKey();
+    final ECPrivateKey importing = P256.newPrivateKey();
+    final Root root = new Root();
+    final Root formerRoot = new Root();
 
-    private final AESKey root = newKey();
-    private boolean member;
+    /** The next manifest is written beside the one in force, and one write then swaps them. */
+    private final Manifest left;
+    private final Manifest right;
+    private boolean swapped;
+    /** The version of the keys that the card holds, or zero on a blank one. */
+    private byte held;
 
     private final Labels labels;
     private final Curve curve;
+    private final byte[] frame;
     private final byte[] scratch;
 
     Hive(Ram ram, Labels labels, Curve curve) {
         this.labels = labels;
         this.curve = curve;
+        frame = ram.frame;
         scratch = ram.scratch;
+        left = new Manifest(ram, labels);
+        right = new Manifest(ram, labels);
     }
 
-    private static AESKey newKey() {
-        return (AESKey) KeyBuilder.buildKey(KeyBuilder.TYPE_AES, KeyBuilder.LENGTH_AES_256, false);
+    Manifest manifest() {
+        return swapped ? right : left;
+    }
+
+    Manifest spareManifest() {
+        return swapped ? left : right;
+    }
+
+    void swapManifests() {
+        swapped = !swapped;
     }
 
     boolean isMember() {
-        return member;
+        return held != 0;
+    }
+
+    boolean isReady() {
+        return held != 0 && held == manifest().bytes[Manifest.KEY_VERSION];
     }
 
     byte keyVersion() {
-        return manifest.bytes[Manifest.KEY_VERSION];
+        return held;
     }
 
-    void generateSecrets(RandomData random) {
-        random.generateData(scratch, (short) 0, Size.SCALAR);
-        root.setKey(scratch, (short) 0);
-        signing.genKeyPair();
-        importing.genKeyPair();
+    /** The root that opens blobs of this key version, or null if none may. */
+    Root rootOf(byte version) {
+        if (version == held) {
+            return root;
+        }
+        return version == manifest().bytes[Manifest.OLDEST] ? formerRoot : null;
+    }
+
+    /**
+     * Leaves new secrets in the frame's payload, and puts their public keys and commitment into a
+     * manifest. The card's own keys stay as they are.
+     */
+    void drawSecrets(RandomData random, byte[] manifest) {
+        random.generateData(frame, (short) (Frame.PAYLOAD + ROOT), SIGNING);
+        if (isMember()) {
+            root.write(frame, (short) (Frame.PAYLOAD + FORMER_ROOT));
+        }
+        curve.drawPair(frame, (short) (Frame.PAYLOAD + SIGNING), manifest, Manifest.SIGNING_KEY);
+        curve.drawPair(frame, (short) (Frame.PAYLOAD + IMPORTING), manifest, Manifest.IMPORT_KEY);
+        commit(manifest, Manifest.COMMITMENT);
     }
 
     void writeSecrets(byte[] out, short at) {
-        root.getKey(out, at);
-        P256.writeScalar(importing, out, P256.writeScalar(signing, out, (short) (at + Size.SCALAR)));
+        root.write(out, (short) (at + ROOT));
+        formerRoot.write(out, (short) (at + FORMER_ROOT));
+        P256.writeScalar(signing, out, (short) (at + SIGNING));
+        P256.writeScalar(importing, out, (short) (at + IMPORTING));
     }
 
-    void readSecrets(byte[] in, short at) {
-        root.setKey(in, at);
-        ((ECPrivateKey) signing.getPrivate()).setS(in, (short) (at + Size.SCALAR), Size.SCALAR);
-        ((ECPrivateKey) importing.getPrivate())
-                .setS(in, (short) (at + 2 * Size.SCALAR), Size.SCALAR);
+    /**
+     * Takes the secrets in the frame's payload, if the digested manifest commits to them. The
+     * version is written last, so after a power cut the card is as blank, or as behind, as it was.
+     */
+    void takeSecrets(short ifWrong) {
+        Manifest manifest = manifest();
+        commit(scratch, (short) 0);
+        Require.that(
+                Bytes.equal(scratch, (short) 0, manifest.bytes, Manifest.COMMITMENT, Size.HASH),
+                ifWrong);
+        root.read(frame, (short) (Frame.PAYLOAD + ROOT), labels, scratch);
+        formerRoot.read(frame, (short) (Frame.PAYLOAD + FORMER_ROOT), labels, scratch);
+        signing.setS(frame, (short) (Frame.PAYLOAD + SIGNING), Size.SCALAR);
+        importing.setS(frame, (short) (Frame.PAYLOAD + IMPORTING), Size.SCALAR);
+        if (manifest.isFirst()) {
+            Bytes.copy(manifest.hash, (short) 0, fingerprint, (short) 0, Size.HASH);
+        } else if (!isMember()) {
+            Bytes.copy(manifest.bytes, Manifest.HIVE, fingerprint, (short) 0, Size.HASH);
+        }
+        held = manifest.bytes[Manifest.KEY_VERSION];
     }
 
-    void setManifest(byte[] data, short length) {
-        Manifest.check(data, length);
-        Bytes.copy(data, (short) 0, manifest.bytes, (short) 0, length);
-    }
-
-    /** Makes the card a member. The flag is written last, so a power cut leaves the card blank. */
-    void enter() {
-        labels.hash(Purpose.MANIFEST)
-                .doFinal(manifest.bytes, (short) 0, manifest.length(), scratch, (short) 0);
-        Bytes.copy(scratch, (short) 0, fingerprint, (short) 0, Size.HASH);
-        derive(blobCipherKey, Purpose.BLOB_CIPHER);
-        derive(blobMacKey, Purpose.BLOB_MAC);
-        member = true;
-    }
-
-    private void derive(AESKey key, byte purpose) {
-        root.getKey(scratch, (short) 0);
-        labels.derive(purpose).doFinal(scratch, (short) 0, (short) 0, scratch, (short) 0);
-        key.setKey(scratch, (short) 0);
+    private void commit(byte[] out, short at) {
+        labels.hash(Purpose.HIVE_KEYS).doFinal(frame, Frame.PAYLOAD, SECRETS_SIZE, out, at);
     }
 
     /** Starts a statement about this hive, to be signed with a key on this card. */
+    Signature sign(PrivateKey key, byte purpose) {
+        return aboutThisHive(curve.sign(key, purpose));
+    }
+
     Signature sign(KeyPair keys, byte purpose) {
-        return aboutThisHive(curve.sign(keys.getPrivate(), purpose));
+        return sign(keys.getPrivate(), purpose);
     }
 
     /** Starts a statement about this hive that somebody else has signed. */
     Signature verify(byte[] point, short at, byte purpose) {
         return aboutThisHive(curve.verify(point, at, purpose));
+    }
+
+    /**
+     * Checks custodians' signatures on the first {@code length} bytes of the data, which they
+     * follow. They come in the manifest's order, so that no custodian can count twice.
+     */
+    void requireQuorum(byte purpose, byte[] data, short length, short end) {
+        Require.that(end >= length, Status.WRONG_LENGTH);
+        Manifest manifest = manifest();
+        short signatures = 0;
+        byte previous = -1;
+        for (short at = length; at < end; signatures++) {
+            byte index = data[at++];
+            Require.that(index > previous && index < manifest.bytes[Manifest.COUNT],
+                    Status.NO_QUORUM);
+            previous = index;
+            Signature approval = verify(manifest.bytes, Manifest.custodian(index), purpose);
+            approval.update(manifest.hash, (short) 0, Size.HASH);
+            approval.update(data, (short) 0, length);
+            at = curve.requireSignature(data, at, end);
+        }
+        Require.that(signatures >= manifest.bytes[Manifest.QUORUM], Status.NO_QUORUM);
     }
 
     private Signature aboutThisHive(Signature statement) {

@@ -19,6 +19,9 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private final Hive hive;
     private final Sealer sealer;
     private final Ceremony ceremony;
+    private final Amendments amendments;
+    private final Backup backup;
+    private final Resealer resealer;
     private final SelfTest selfTest;
     private final ContextIssuer contexts;
     private final Sequence sequence;
@@ -48,7 +51,11 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         hive = new Hive(ram, labels, curve);
         sealer = new Sealer(ram, random, hive);
         Envelope envelope = new Envelope(ram, labels, curve, hive);
-        ceremony = new Ceremony(ram, labels, curve, random, identity, hive, envelope);
+        Parcels parcels = new Parcels(ram, labels, curve, identity, envelope);
+        ceremony = new Ceremony(ram, curve, random, identity, hive, parcels);
+        amendments = new Amendments(ram, curve, random, identity, hive, parcels);
+        backup = new Backup(ram, labels, curve, hive, parcels);
+        resealer = new Resealer(ram, sealer, hive);
         selfTest = new SelfTest(ram, curve, random, identity, hmac, envelope);
         Admin admin = new Admin(ram, labels, curve, hive);
         contexts = new ContextIssuer(ram, labels, curve, hive, admin, sealer);
@@ -57,7 +64,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         audit = new Audit(ram, labels, curve, identity, hive, sequence);
         purses = new Purses(ram);
         grants = new Grants(ram, curve, identity, hive, admin, purses);
-        transfers = new Transfers(ram, random, sealer);
+        transfers = new Transfers(ram, random, hive, sealer);
 
         Answers answers = new Answers(ram, random);
         Creation creation = new Creation(ram, random, sealer);
@@ -92,13 +99,18 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private short wake() {
         abandon();
         hmac.reset();
+        audit.wake();
+        goCold();
+        return ISO7816.SW_NO_ERROR;
+    }
+
+    /** Nothing stays warm that was opened under keys which the hive may since have dropped. */
+    private void goCold() {
         slots.dropAll();
         key.drop();
-        audit.wake();
-        if (hive.isMember()) {
+        if (hive.isReady()) {
             sealer.wake();
         }
-        return ISO7816.SW_NO_ERROR;
     }
 
     private void abandon() {
@@ -115,38 +127,21 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         }
         boolean streamed = instruction == Instruction.EXECUTE;
         if (transport.starts(header)) {
-            if (streamed && hive.isMember()) {
+            if (streamed && hive.isReady()) {
                 batch.start(parameter, header[ISO7816.OFFSET_P2]);
             } else {
-                requireState(instruction);
+                Require.that(Commands.isAllowed(instruction, hive), Status.WRONG_STATE);
             }
         }
         boolean extended = streamed ? transport.receive(apdu, header, batch)
-                : hasData(instruction) && transport.receive(apdu, header, null);
+                : Commands.hasData(instruction) && transport.receive(apdu, header, null);
         if (transport.awaitsMore()) {
             return ISO7816.SW_NO_ERROR;
         }
-        short length = streamed ? batch.finish() : run(instruction, parameter, transport.collected());
+        short length = streamed ? batch.finish()
+                : run(instruction, parameter, transport.collected());
         ram.wipe();
         return transport.respond(apdu, length, extended);
-    }
-
-    /** On T=0 the header does not tell, and waiting for data that never comes hangs the link. */
-    private static boolean hasData(byte instruction) {
-        return instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
-                && instruction != Instruction.READ_MANIFEST && instruction != Instruction.PARK
-                && instruction != Instruction.READ_KEY_PART && instruction != Instruction.LIST_PURSES
-                && instruction != Instruction.AWAIT_CREDITS && instruction != Instruction.PROBE;
-    }
-
-    /** A card gets hive keys once, and can do nothing for a hive before that. */
-    private void requireState(byte instruction) {
-        if (instruction != Instruction.IDENTIFY && instruction != Instruction.SELF_TEST
-                && instruction != Instruction.PROBE) {
-            boolean forBlankCard = instruction == Instruction.CREATE_HIVE
-                    || instruction == Instruction.OFFER_MANIFEST || instruction == Instruction.JOIN;
-            Require.that(hive.isMember() != forBlankCard, Status.WRONG_STATE);
-        }
     }
 
     private short run(byte instruction, byte parameter, short length) {
@@ -184,25 +179,40 @@ public final class HiveApplet extends Applet implements ExtendedLength {
                 return 0;
             case Instruction.PROBE:
                 return probe.run(parameter, slots.any());
-            case Instruction.CREATE_HIVE:
-            case Instruction.JOIN:
-                selfTest.run(slots.any());
-                length = instruction == Instruction.JOIN
-                        ? ceremony.join(length, slots.any()) : ceremony.createHive(length);
-                sealer.wake();
-                return length;
-            case Instruction.OFFER_MANIFEST:
-                return ceremony.offerManifest(length);
+            case Instruction.RESEAL:
+                return resealer.reseal(parameter, length);
             case Instruction.READ_MANIFEST:
                 return ceremony.readManifest();
+            case Instruction.OFFER_MANIFEST:
+                backup.forget();
+                return ceremony.offerManifest(length);
             case Instruction.ADMIT:
                 return ceremony.admit(length, slots.any());
             case Instruction.SIGN_RECEIPT:
                 return ceremony.signReceipt(length);
+            case Instruction.DRAFT:
+                return amendments.draft(length, slots.any());
+            case Instruction.GIVE_SHARE:
+                return backup.giveShare(parameter, length, slots.any());
             default:
-                ISOException.throwIt(Status.UNKNOWN_INSTRUCTION);
-                return 0;
+                length = changeKeys(instruction, parameter, length);
+                goCold();
+                return length;
         }
+    }
+
+    /** No key reaches a card that has not just passed the self-test. */
+    private short changeKeys(byte instruction, byte parameter, short length) {
+        if (instruction == Instruction.ADOPT) {
+            return amendments.adopt(length);
+        }
+        selfTest.run(slots.any());
+        if (instruction == Instruction.TAKE_SHARE) {
+            return backup.takeShare(parameter, length, slots.any());
+        }
+        backup.forget();
+        return instruction == Instruction.JOIN
+                ? ceremony.join(length, slots.any()) : ceremony.createHive(length);
     }
 
     private short identify() {
@@ -210,6 +220,11 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         io[0] = Frame.PROTOCOL_VERSION;
         io[1] = slots.count;
         short end = identity.writeKeys(io, (short) 2);
-        return hive.isMember() ? Bytes.copy(hive.fingerprint, (short) 0, io, end, Size.HASH) : end;
+        if (hive.isMember()) {
+            end = Bytes.copy(hive.fingerprint, (short) 0, io, end, Size.HASH);
+            end = Bytes.copy(hive.manifest().hash, (short) 0, io, end, Size.HASH);
+            io[end++] = hive.keyVersion();
+        }
+        return end;
     }
 }

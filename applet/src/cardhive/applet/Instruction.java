@@ -11,7 +11,12 @@ interface Instruction {
     byte OFFER_MANIFEST = 0x26;
     byte JOIN = 0x28;
     byte SIGN_RECEIPT = 0x2A;
+    byte DRAFT = 0x2C;
+    byte ADOPT = 0x2E;
     byte ISSUE_CONTEXT = 0x30;
+    byte GIVE_SHARE = 0x32;
+    byte TAKE_SHARE = 0x34;
+    byte RESEAL = 0x36;
     byte EXECUTE = 0x40;
     byte READ_KEY_PART = 0x42;
     byte CHECKPOINT = 0x44;

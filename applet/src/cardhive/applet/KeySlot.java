@@ -109,11 +109,10 @@ final class KeySlot {
     void loadPart(short length) {
         byte part = state[STAGE];
         drop();
-        if (part < PRIMES || part > MODULUS || length != sealedSize(part)) {
+        if (!isPart(part) || length != sealedSize(part)) {
             return;
         }
-        addressPart();
-        if (!sealer.openPart(frame, part, size(part))) {
+        if (!sealer.openPart(head(), frame, part, size(part))) {
             return;
         }
         if (part == PRIMES) {
@@ -135,7 +134,7 @@ final class KeySlot {
 
     /** Seals one part of the warm key to {@code out}, and returns its length. */
     short writePart(byte part, byte[] out) {
-        Require.that(part >= PRIMES && part <= MODULUS, Status.WRONG_PARAMETER);
+        Require.that(isPart(part), Status.WRONG_PARAMETER);
         Require.that(state[STAGE] == WARM, Status.KEY_COLD);
         if (part == PRIMES) {
             Bytes.padLeft(frame, FIRST, secret().getP(frame, FIRST), PRIME_SIZE);
@@ -148,8 +147,7 @@ final class KeySlot {
         } else {
             writeModulus(frame, FIRST);
         }
-        addressPart();
-        sealer.sealPart(frame, part, size(part));
+        sealer.sealPart(head(), frame, part, size(part));
         return Bytes.copy(frame, Blob.BODY, out, (short) 0, sealedSize(part));
     }
 
@@ -198,12 +196,6 @@ final class KeySlot {
         state[STAGE] = WARM;
     }
 
-    /** In place of a header, a part's MAC covers the head's body, and with it the instance. */
-    private void addressPart() {
-        Bytes.copy(head(), (short) 0, frame, (short) 0, Blob.HEADER);
-        Bytes.copy(head(), Blob.BODY, frame, Blob.HEADER, Size.BLOCK);
-    }
-
     /** Takes the next place for the head that is open in the blob buffer. */
     private void moveOn() {
         state[PLACE] = (byte) ((byte) (state[PLACE] + 1) % PLACES);
@@ -222,11 +214,15 @@ final class KeySlot {
         return (RSAPrivateCrtKey) pairs[state[PLACE]].getPrivate();
     }
 
-    private static short size(byte part) {
+    static boolean isPart(byte part) {
+        return part >= PRIMES && part <= MODULUS;
+    }
+
+    static short size(byte part) {
         return part == COEFFICIENT ? PRIME_SIZE : MODULUS_SIZE;
     }
 
-    private static short sealedSize(byte part) {
+    static short sealedSize(byte part) {
         return (short) (Size.BLOCK + size(part) + Size.TAG);
     }
 }

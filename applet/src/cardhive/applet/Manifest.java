@@ -9,17 +9,31 @@ final class Manifest {
 
     static final short FORMAT = 0;
     static final short SERIAL = 1;
-    static final short PREDECESSOR = 3;
-    static final short KEY_VERSION = 35;
-    static final short SIGNING_KEY = 36;
-    static final short IMPORT_KEY = 101;
-    /** A hash of the hive's secret keys, by which a newcomer knows that it got the right ones. */
-    static final short COMMITMENT = 166;
-    static final short QUORUM = 198;
-    static final short COUNT = 199;
-    static final short CUSTODIANS = 200;
+    /** The fingerprint. The first manifest cannot hold its own hash, and has zeros here. */
+    static final short HIVE = 3;
+    static final short PREDECESSOR = 35;
+    static final short KEY_VERSION = 67;
+    /** The oldest key version that opens blobs: the one before, until a rotation is finished. */
+    static final short OLDEST = 68;
+    static final short SIGNING_KEY = 69;
+    static final short IMPORT_KEY = 134;
+    /** A hash of the hive's secret keys, by which a card knows that it got the right ones. */
+    static final short COMMITMENT = 199;
+    static final short QUORUM = 231;
+    static final short COUNT = 232;
+    static final short CUSTODIANS = 233;
 
     final byte[] bytes = new byte[CUSTODIANS + MAX_CUSTODIANS * Size.POINT];
+    /** Counts only after {@link #digest}. */
+    final byte[] hash = new byte[Size.HASH];
+
+    private final Labels labels;
+    private final byte[] scratch;
+
+    Manifest(Ram ram, Labels labels) {
+        this.labels = labels;
+        scratch = ram.scratch;
+    }
 
     static short custodian(short index) {
         return (short) (CUSTODIANS + index * Size.POINT);
@@ -29,13 +43,31 @@ final class Manifest {
         return custodian(bytes[COUNT]);
     }
 
-    /** Checks a hive's first manifest, which starts at offset 0. */
+    boolean isFirst() {
+        return Util.getShort(bytes, SERIAL) == 0;
+    }
+
+    void set(byte[] data, short length) {
+        check(data, length);
+        Bytes.copy(data, (short) 0, bytes, (short) 0, length);
+    }
+
+    /** Checks and hashes what is stored now, since a power cut may have torn {@link #set}. */
+    void digest() {
+        Require.that(bytes[FORMAT] == FORMAT_VERSION, Status.WRONG_STATE);
+        check(bytes, length());
+        labels.hash(Purpose.MANIFEST).doFinal(bytes, (short) 0, length(), scratch, (short) 0);
+        Bytes.copy(scratch, (short) 0, hash, (short) 0, Size.HASH);
+    }
+
+    /** Checks a manifest that starts at offset 0. */
     static void check(byte[] data, short length) {
         Require.that(length > CUSTODIANS, Status.WRONG_LENGTH);
         Require.that(data[FORMAT] == FORMAT_VERSION, Status.UNKNOWN_FORMAT);
         byte count = data[COUNT];
-        Require.that(Util.getShort(data, SERIAL) == 0, Status.MALFORMED);
         Require.that(data[QUORUM] >= 1 && data[QUORUM] <= count, Status.MALFORMED);
+        Require.that(data[KEY_VERSION] != 0 && data[OLDEST] != 0
+                && isSameOrNext(data[OLDEST], data[KEY_VERSION]), Status.MALFORMED);
         Require.that(count <= MAX_CUSTODIANS && length == custodian(count), Status.WRONG_LENGTH);
         // One person listed twice would count twice towards a quorum. Only x is compared, since
         // whoever holds a key also holds its negative.
@@ -46,5 +78,18 @@ final class Manifest {
                 Require.that(!Bytes.equal(data, x, data, otherX, Size.SCALAR), Status.MALFORMED);
             }
         }
+    }
+
+    /** Requires that the manifest in {@code next} directly follows this one. */
+    void requireSuccessor(byte[] next, byte[] fingerprint) {
+        short serial = Util.getShort(next, SERIAL);
+        Require.that(serial > 0 && serial == (short) (Util.getShort(bytes, SERIAL) + 1)
+                && Bytes.equal(next, HIVE, fingerprint, (short) 0, Size.HASH)
+                && Bytes.equal(next, PREDECESSOR, hash, (short) 0, Size.HASH)
+                && isSameOrNext(bytes[KEY_VERSION], next[KEY_VERSION]), Status.WRONG_MANIFEST);
+    }
+
+    private static boolean isSameOrNext(byte version, byte other) {
+        return other == version || other == (byte) (version + 1);
     }
 }

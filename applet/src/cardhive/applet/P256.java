@@ -5,7 +5,6 @@ import javacard.security.ECPrivateKey;
 import javacard.security.ECPublicKey;
 import javacard.security.KeyBuilder;
 import javacard.security.KeyPair;
-import javacard.security.PrivateKey;
 
 /** Keys on P-256 (SEC 2, 2.4.2). Cards come with no curve built in. */
 final class P256 {
@@ -53,7 +52,11 @@ final class P256 {
     private P256() {}
 
     static KeyPair newPair() {
-        return new KeyPair(newPublicKey(), (PrivateKey) newKey(KeyBuilder.TYPE_EC_FP_PRIVATE));
+        return new KeyPair(newPublicKey(), newPrivateKey());
+    }
+
+    static ECPrivateKey newPrivateKey() {
+        return (ECPrivateKey) newKey(KeyBuilder.TYPE_EC_FP_PRIVATE);
     }
 
     static ECPublicKey newPublicKey() {
@@ -80,8 +83,7 @@ final class P256 {
         return (short) (at + ((ECPublicKey) pair.getPublic()).getW(out, at));
     }
 
-    static short writeScalar(KeyPair pair, byte[] out, short at) {
-        Bytes.padLeft(out, at, ((ECPrivateKey) pair.getPrivate()).getS(out, at), Size.SCALAR);
-        return (short) (at + Size.SCALAR);
+    static void writeScalar(ECPrivateKey key, byte[] out, short at) {
+        Bytes.padLeft(out, at, key.getS(out, at), Size.SCALAR);
     }
 }

@@ -20,4 +20,12 @@ interface Purpose {
     byte STATEMENT = 16;
     byte GRANT = 17;
     byte ROTATION = 18;
+    byte AMENDMENT = 19;
+    byte DRAFT = 20;
+    byte CUSTODIAN = 21;
+    byte COEFFICIENT = 22;
+    byte SHARE_DIGEST = 23;
+    byte SHARE_OUT = 24;
+    byte SHARE_IN = 25;
+    byte BACKUP = 26;
 }

@@ -8,9 +8,9 @@ import javacardx.crypto.Cipher;
 /**
  * Seals and opens blobs: AES-CBC, then CBC-MAC, under hive-wide keys.
  *
- * <p>The engines are initialised once, so the IV is always zero. Instead, each body starts with a
- * block that holds at least 64 bits of the card's own randomness. The MAC's first block holds the
- * length, which makes CBC-MAC safe for any length.
+ * <p>The engines are initialised only when the key version changes, so the IV is always zero.
+ * Instead, each body starts with a block that holds at least 64 bits of the card's own randomness.
+ * The MAC's first block holds the length, which makes CBC-MAC safe for any length.
  *
  * <p>A token's state is its last block, so an update changes only that block, the version and the
  * MAC. It is one block under a fixed IV, which shows nothing but whether two states are equal.
@@ -27,6 +27,8 @@ final class Sealer {
     private final Cipher decryptor = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_CBC_NOPAD, false);
     private final Signature mac = Signature.getInstance(Signature.ALG_AES_MAC_128_NOPAD, false);
     private final Signature check = Signature.getInstance(Signature.ALG_AES_MAC_128_NOPAD, false);
+    /** The key version that the engines have. */
+    private final byte[] keyed = Ram.bytes((short) 1);
     private final RandomData random;
     private final Hive hive;
     private final byte[] blob;
@@ -37,12 +39,27 @@ final class Sealer {
         blob = ram.blob;
     }
 
-    /** Call on a member before the first use, and after each reset. */
+    /** Call on a ready card before the first use, after each reset, and when its keys change. */
     void wake() {
-        encryptor.init(hive.blobCipherKey, Cipher.MODE_ENCRYPT);
-        decryptor.init(hive.blobCipherKey, Cipher.MODE_DECRYPT);
-        mac.init(hive.blobMacKey, Signature.MODE_SIGN);
-        check.init(hive.blobMacKey, Signature.MODE_VERIFY);
+        rekey(hive.keyVersion());
+    }
+
+    /** Turns the engines to a key version, and says whether the hive still accepts that one. */
+    boolean use(byte version) {
+        return version == keyed[0] || rekey(version);
+    }
+
+    private boolean rekey(byte version) {
+        Root root = hive.rootOf(version);
+        if (root == null) {
+            return false;
+        }
+        encryptor.init(root.cipherKey, Cipher.MODE_ENCRYPT);
+        decryptor.init(root.cipherKey, Cipher.MODE_DECRYPT);
+        mac.init(root.macKey, Signature.MODE_SIGN);
+        check.init(root.macKey, Signature.MODE_VERIFY);
+        keyed[0] = version;
+        return true;
     }
 
     void startHeader(byte type, byte flags, byte[] generation, short generationAt) {
@@ -57,7 +74,7 @@ final class Sealer {
     /** A context's body is its channel key, which is fresh from this card's ECDH. */
     void sealContext() {
         Bytes.zero(blob, Blob.OBJECT, Size.OBJECT);
-        seal(blob, CONTEXT, Size.BLOCK);
+        seal(blob, blob[Blob.KEY_VERSION], CONTEXT, Size.BLOCK);
     }
 
     void openContext() {
@@ -67,7 +84,7 @@ final class Sealer {
 
     /** Seals a body that starts with the instance. Returns the offset after the MAC. */
     short sealObject(short bodyLength) {
-        return seal(blob, OBJECT, bodyLength);
+        return seal(blob, blob[Blob.KEY_VERSION], OBJECT, bodyLength);
     }
 
     /** Opens a blob whose tenant and object the caller has filled in. Returns the body's length. */
@@ -80,17 +97,27 @@ final class Sealer {
         return length;
     }
 
-    /** Seals {@code length} bytes that follow a block left free at the start of the body. */
-    void sealPart(byte[] buffer, byte part, short length) {
+    /** Seals {@code length} bytes of a key, which follow a block left free at the body's start. */
+    void sealPart(byte[] head, byte[] buffer, byte part, short length) {
+        address(head, buffer);
         random.generateData(buffer, Blob.BODY, Size.BLOCK);
-        seal(buffer, (byte) (KEY_PART + part), (short) (Size.BLOCK + length));
+        seal(buffer, head[Blob.KEY_VERSION], (byte) (KEY_PART + part),
+                (short) (Size.BLOCK + length));
     }
 
-    boolean openPart(byte[] buffer, byte part, short length) {
-        return open(buffer, (byte) (KEY_PART + part), (short) (Size.BLOCK + length));
+    boolean openPart(byte[] head, byte[] buffer, byte part, short length) {
+        address(head, buffer);
+        return open(buffer, head[Blob.KEY_VERSION], (byte) (KEY_PART + part),
+                (short) (Size.BLOCK + length));
     }
 
-    /** Puts a MAC after a body in the blob buffer, which stays in the clear. */
+    /** In place of a header, a part's MAC covers the opened head's body, with the instance. */
+    private static void address(byte[] head, byte[] buffer) {
+        Bytes.copy(head, (short) 0, buffer, (short) 0, Blob.HEADER);
+        Bytes.copy(head, Blob.BODY, buffer, Blob.HEADER, Size.BLOCK);
+    }
+
+    /** After {@link #use}: puts a MAC after a body in the blob buffer, which stays in the clear. */
     void signVoucher(short length) {
         short end = label(blob, VOUCHER, length);
         mac.sign(blob, (short) 0, end, blob, end);
@@ -102,21 +129,28 @@ final class Sealer {
     }
 
     private void openWithHeader(byte kind, short length, short ifForged) {
-        if (!open(blob, kind, length)) {
+        if (!open(blob, blob[Blob.KEY_VERSION], kind, length)) {
             ISOException.throwIt(ifForged);
         }
-        if (blob[Blob.FORMAT] != Blob.FORMAT_VERSION || (byte) (blob[Blob.FLAGS] & ~KNOWN_FLAGS) != 0) {
+        if (blob[Blob.FORMAT] != Blob.FORMAT_VERSION
+                || (byte) (blob[Blob.FLAGS] & ~KNOWN_FLAGS) != 0) {
             ISOException.throwIt(Status.UNKNOWN_FORMAT);
         }
     }
 
-    private short seal(byte[] buffer, byte kind, short length) {
+    private short seal(byte[] buffer, byte version, byte kind, short length) {
+        if (version != keyed[0] && !rekey(version)) {
+            ISOException.throwIt(Status.FAULT);
+        }
         short end = label(buffer, kind, length);
         encryptor.doFinal(buffer, Blob.BODY, length, buffer, Blob.BODY);
         return (short) (end + mac.sign(buffer, (short) 0, end, buffer, end));
     }
 
-    private boolean open(byte[] buffer, byte kind, short length) {
+    private boolean open(byte[] buffer, byte version, byte kind, short length) {
+        if (version != keyed[0] && !rekey(version)) {
+            return false;
+        }
         short end = label(buffer, kind, length);
         if (!check.verify(buffer, (short) 0, end, buffer, end, Size.TAG)) {
             return false;

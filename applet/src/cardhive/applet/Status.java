@@ -22,5 +22,7 @@ interface Status {
     short NO_CREDIT = 0x660C;
     short WRONG_PURSE = 0x660D;
     short BAD_VOUCHER = 0x660E;
+    short WRONG_MANIFEST = 0x660F;
+    short BAD_SHARE = 0x6610;
     short FAULT = 0x6F00;
 }

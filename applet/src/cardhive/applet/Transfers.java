@@ -6,6 +6,7 @@ import javacard.security.RandomData;
  * Moves credits between one account's purses on two cards. The receiver draws a challenge. The
  * giver pays out first, and answers with a voucher: a MAC on the account, the challenge and the
  * amount. The receiver forgets the challenge before it pays in, so a voucher counts at most once.
+ * A challenge starts with the receiver's key version, so that a transfer outlasts a rotation.
  */
 final class Transfers {
     /** What a voucher's MAC covers, in the blob buffer. */
@@ -20,23 +21,27 @@ final class Transfers {
     private final byte[] io;
     private final byte[] blob;
     private final RandomData random;
+    private final Hive hive;
     private final Sealer sealer;
 
-    Transfers(Ram ram, RandomData random, Sealer sealer) {
+    Transfers(Ram ram, RandomData random, Hive hive, Sealer sealer) {
         io = ram.io;
         blob = ram.blob;
         this.random = random;
+        this.hive = hive;
         this.sealer = sealer;
     }
 
     short await() {
         random.generateData(challenge, (short) 0, Size.CHALLENGE);
+        challenge[0] = hive.keyVersion();
         return Bytes.copy(challenge, (short) 0, io, (short) 0, Size.CHALLENGE);
     }
 
     /** Takes a challenge and an amount. Returns the amount that the purse could give, and a MAC. */
     short give(Purse purse, short length) {
         Require.that(length == Size.CHALLENGE + Size.AMOUNT, Status.WRONG_LENGTH);
+        Require.that(sealer.use(io[0]), Status.BAD_VOUCHER);
         purse.withdraw(io, Size.CHALLENGE);
         layOut(purse, io, Size.CHALLENGE);
         sealer.signVoucher(VOUCHER_SIZE);
@@ -48,7 +53,7 @@ final class Transfers {
         Require.that(length == Size.AMOUNT + Size.TAG, Status.WRONG_LENGTH);
         layOut(purse, challenge, (short) 0);
         Bytes.copy(io, Size.AMOUNT, blob, MAC, Size.TAG);
-        Require.that(!Bytes.isZero(challenge, (short) 0, Size.CHALLENGE)
+        Require.that(challenge[0] != 0 && sealer.use(challenge[0])
                 && sealer.isVoucher(VOUCHER_SIZE), Status.BAD_VOUCHER);
         Bytes.zero(challenge, (short) 0, Size.CHALLENGE);
         purse.deposit(io, (short) 0);

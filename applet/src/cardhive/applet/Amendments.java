@@ -1,0 +1,63 @@
+package cardhive.applet;
+
+import javacard.security.RandomData;
+import javacard.security.Signature;
+
+/** How a member moves on to the next manifest, which may bring other custodians or new keys. */
+final class Amendments {
+    /** What custodians sign: the next manifest's hash, and that of the rest of the amendment. */
+    private static final short AMENDMENT_SIZE = 2 * Size.HASH;
+    private static final short DRAWN_SIZE = Manifest.QUORUM - Manifest.SIGNING_KEY;
+
+    private final byte[] io;
+    private final Curve curve;
+    private final RandomData random;
+    private final Identity identity;
+    private final Hive hive;
+    private final Parcels parcels;
+
+    Amendments(Ram ram, Curve curve, RandomData random, Identity identity, Hive hive,
+            Parcels parcels) {
+        io = ram.io;
+        this.curve = curve;
+        this.random = random;
+        this.identity = identity;
+        this.hive = hive;
+        this.parcels = parcels;
+    }
+
+    /**
+     * Draws new keys for the next manifest. It returns their public part, a welcome to itself, and
+     * its word that it drew them. The card keeps nothing, and can open that welcome only after a
+     * quorum has made it adopt the manifest.
+     */
+    short draft(short length, Slot lent) {
+        Manifest.check(io, length);
+        hive.manifest().requireSuccessor(io, hive.fingerprint);
+        Require.that(io[Manifest.KEY_VERSION] != hive.keyVersion(), Status.WRONG_MANIFEST);
+        hive.drawSecrets(random, io);
+        Manifest next = hive.spareManifest();
+        next.set(io, length);
+        next.digest();
+
+        Bytes.copy(io, Manifest.SIGNING_KEY, io, (short) 0, DRAWN_SIZE);
+        P256.writePoint(identity.agreement, io, DRAWN_SIZE);
+        short end = parcels.seal(Purpose.WELCOME, next, DRAWN_SIZE, lent);
+        Signature word = hive.sign(identity.signing, Purpose.DRAFT);
+        word.update(next.hash, (short) 0, Size.HASH);
+        word.update(io, DRAWN_SIZE, Parcels.SIZE);
+        return curve.writeSignature(io, end);
+    }
+
+    /** Puts the offered manifest in force, on the word of the present one's custodians. */
+    short adopt(short length) {
+        hive.requireQuorum(Purpose.AMENDMENT, io, AMENDMENT_SIZE, length);
+        Manifest next = hive.spareManifest();
+        next.digest();
+        Require.that(Bytes.equal(io, (short) 0, next.hash, (short) 0, Size.HASH),
+                Status.WRONG_MANIFEST);
+        hive.manifest().requireSuccessor(next.bytes, hive.fingerprint);
+        hive.swapManifests();
+        return 0;
+    }
+}

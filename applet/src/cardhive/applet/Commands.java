@@ -1,0 +1,64 @@
+package cardhive.applet;
+
+import javacard.framework.ISOException;
+
+/** When each command may run, and whether it has data. */
+final class Commands {
+    private static final byte BLANK = 1;
+    private static final byte BEHIND = 2;
+    private static final byte READY = 4;
+    private static final byte ALWAYS = BLANK | BEHIND | READY;
+    private static final byte DATA = 8;
+
+    private static final byte[] TRAITS = {
+        Instruction.IDENTIFY, ALWAYS,
+        Instruction.SELF_TEST, ALWAYS,
+        Instruction.PROBE, ALWAYS,
+        Instruction.CREATE_HIVE, BLANK | DATA,
+        Instruction.READ_MANIFEST, BEHIND | READY,
+        Instruction.ADMIT, READY | DATA,
+        Instruction.OFFER_MANIFEST, ALWAYS | DATA,
+        Instruction.JOIN, BLANK | BEHIND | DATA,
+        Instruction.SIGN_RECEIPT, READY | DATA,
+        Instruction.DRAFT, READY | DATA,
+        Instruction.ADOPT, BEHIND | READY | DATA,
+        Instruction.ISSUE_CONTEXT, READY | DATA,
+        Instruction.GIVE_SHARE, READY | DATA,
+        Instruction.TAKE_SHARE, BLANK | DATA,
+        Instruction.RESEAL, READY | DATA,
+        Instruction.EXECUTE, READY | DATA,
+        Instruction.READ_KEY_PART, READY,
+        Instruction.CHECKPOINT, READY | DATA,
+        Instruction.PARK, READY,
+        Instruction.LIST_PURSES, READY,
+        Instruction.OPEN_PURSE, READY | DATA,
+        Instruction.STATE_PURSE, READY | DATA,
+        Instruction.GRANT, READY | DATA,
+        Instruction.CARRY, READY | DATA,
+        Instruction.AWAIT_CREDITS, READY,
+        Instruction.GIVE_CREDITS, READY | DATA,
+        Instruction.TAKE_CREDITS, READY | DATA
+    };
+
+    private Commands() {}
+
+    static boolean isAllowed(byte instruction, Hive hive) {
+        byte state = hive.isReady() ? READY : hive.isMember() ? BEHIND : BLANK;
+        return (byte) (traits(instruction) & state) != 0;
+    }
+
+    /** On T=0 the header does not tell, and waiting for data that never comes hangs the link. */
+    static boolean hasData(byte instruction) {
+        return (byte) (traits(instruction) & DATA) != 0;
+    }
+
+    private static byte traits(byte instruction) {
+        for (short at = 0; at < TRAITS.length; at += 2) {
+            if (TRAITS[at] == instruction) {
+                return TRAITS[(short) (at + 1)];
+            }
+        }
+        ISOException.throwIt(Status.UNKNOWN_INSTRUCTION);
+        return 0;
+    }
+}

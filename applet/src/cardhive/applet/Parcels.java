@@ -1,0 +1,57 @@
+package cardhive.applet;
+
+import javacard.security.MessageDigest;
+
+/**
+ * The hive's secrets, or a share of them, on their way to one holder of a key: a one-time point,
+ * then the frame's payload under AES-CCM. A parcel opens only for its own purpose and manifest.
+ */
+final class Parcels {
+    private static final short SEALED_SIZE = Hive.SECRETS_SIZE + Size.TAG;
+    static final short SIZE = Size.POINT + SEALED_SIZE;
+
+    private final Ram ram;
+    private final Labels labels;
+    private final Curve curve;
+    private final Identity identity;
+    private final Envelope envelope;
+
+    Parcels(Ram ram, Labels labels, Curve curve, Identity identity, Envelope envelope) {
+        this.ram = ram;
+        this.labels = labels;
+        this.curve = curve;
+        this.identity = identity;
+        this.envelope = envelope;
+    }
+
+    /** Seals to the point at {@code at} in io, which the parcel replaces. Returns its end. */
+    short seal(byte purpose, Manifest manifest, short at, Slot lent) {
+        byte[] io = ram.io;
+        short sealed = (short) (at + Size.POINT);
+        curve.agreeOnce(io, at, io, sealed);
+        Bytes.copy(io, sealed, io, at, Size.POINT);
+        start(purpose, manifest, at, lent);
+        lent.ccm.seal(Direction.PARCEL, Hive.SECRETS_SIZE);
+        envelope.giveBack(lent);
+        return Bytes.copy(ram.frame, Frame.PAYLOAD, io, sealed, SEALED_SIZE);
+    }
+
+    /** Opens the parcel at {@code at} in io, and says whether it was whole and for this card. */
+    boolean open(byte purpose, Manifest manifest, short at, Slot lent) {
+        curve.agree(identity.agreement.getPrivate(), ram.io, at);
+        start(purpose, manifest, at, lent);
+        Bytes.copy(ram.io, (short) (at + Size.POINT), ram.frame, Frame.PAYLOAD, SEALED_SIZE);
+        boolean whole = lent.ccm.open(Direction.PARCEL, Hive.SECRETS_SIZE);
+        envelope.giveBack(lent);
+        return whole;
+    }
+
+    private void start(byte purpose, Manifest manifest, short point, Slot lent) {
+        MessageDigest key = labels.derive(purpose);
+        key.update(manifest.hash, (short) 0, Size.HASH);
+        key.doFinal(ram.io, point, Size.POINT, ram.scratch, (short) 0);
+        envelope.borrow(lent);
+        // The key seals one message, so the nonce and the associated data can be all zeros.
+        Bytes.zero(ram.frame, (short) 0, Frame.PAYLOAD);
+    }
+}

@@ -1,0 +1,1 @@
+"""Following the custodians' decisions while the service goes on."""

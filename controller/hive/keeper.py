@@ -1,0 +1,140 @@
+"""Takes each newer transcript from the operator, and acts on it."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from cardhive.controller.audit.keeper import AuditKeeper
+from cardhive.controller.credits.keeper import CreditKeeper
+from cardhive.controller.hive.resealer import Resealer
+from cardhive.controller.hive.rollout import Rollout
+from cardhive.controller.hive.store import HiveStore
+from cardhive.controller.pool import Pool
+from cardhive.protocol import membership
+from cardhive.protocol.audit import NO_CHALLENGE
+from cardhive.protocol.codes import Size
+from cardhive.protocol.errors import CardhiveError, ConflictError
+from cardhive.protocol.manifest import KEYS_SIZE
+from cardhive.protocol.messages import DraftedKeys, HiveStatus
+from cardhive.protocol.transcript import Transcript
+
+_log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+
+
+class HiveKeeper:
+    def __init__(
+        self,
+        store: HiveStore,
+        pool: Pool,
+        resealer: Resealer,
+        credits: CreditKeeper,
+        audit: AuditKeeper,
+    ) -> None:
+        self.rollout = Rollout(pool)
+        self._store = store
+        self._pool = pool
+        self._resealer = resealer
+        self._credits = credits
+        self._audit = audit
+        self._changing = asyncio.Lock()
+
+    async def run(self) -> None:
+        """A card that was on its way in when the transcript changed is caught here."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._resealer.run())
+            while True:
+                await asyncio.sleep(_TICK_SECONDS)
+                async with self._changing:
+                    await self.rollout.update_all()
+
+    async def publish(self, offered: Transcript) -> None:
+        async with self._changing:
+            known = self._pool.transcript
+            if _longer(known, offered) is known:
+                return
+            if offered.manifest.oldest != known.manifest.oldest:
+                _require_resealed((await self._resealer.count(offered.manifest.oldest))[0])
+            rotated = offered.manifest.key_version != known.manifest.key_version
+            if rotated and not self.rollout.can_supply_keys(offered):
+                raise ConflictError(
+                    "no card here has the new keys: put in the one that drew them, "
+                    "or one that has got them from it"
+                )
+            await self._store.keep_transcript(offered.encode())
+            for card in set(self._pool.ready) - set(offered.active):
+                await self._retire(card)
+            self._pool.transcript = offered
+            await self.rollout.update_all()
+            self._resealer.start()
+
+    async def _retire(self, card: bytes) -> None:
+        """Its credits go to other cards, and it signs for the last of its work."""
+        try:
+            await self._credits.evacuate(card)
+        except CardhiveError as error:
+            _log.warning("credits stay behind on card %s: %s", card.hex(), error)
+        last = self._audit.checkpoint(card, NO_CHALLENGE, park=True)
+        with suppress(CardhiveError):  # The pool logs why a card fails.
+            await asyncio.gather(last, self._pool.dismiss(card))
+
+    async def draft(self) -> DraftedKeys:
+        current = self._pool.transcript.manifest
+        current.amended(new_keys=bytes(KEYS_SIZE))  # Refuses here what a card would refuse.
+        manifest, draft = await self._pool.on_any_card(
+            bytes(Size.TENANT), lambda card: membership.draft(card, current)
+        )
+        return DraftedKeys(manifest=manifest.encoded, draft=draft)
+
+    async def status(self) -> HiveStatus:
+        transcript = self._pool.transcript
+        manifest = transcript.manifest
+        waiting, damaged = 0, 0
+        if manifest.rotating:
+            waiting, damaged = await self._resealer.count(manifest.key_version)
+        return HiveStatus(
+            head=transcript.head,
+            key_version=manifest.key_version,
+            rotating=manifest.rotating,
+            cards_behind=len(self.rollout.behind),
+            to_reseal=waiting,
+            damaged=damaged,
+        )
+
+
+async def transcript_at_start(store: HiveStore, given: Transcript) -> Transcript:
+    """The longer of the one given and the one last published."""
+    if (stored := await store.transcript()) is None:
+        await store.keep_transcript(given.encode())
+        return given
+    known = await asyncio.to_thread(Transcript.decode, stored)
+    if _longer(known, given) is known:
+        return known
+    if given.manifest.oldest != known.manifest.oldest:
+        pages = store.older_than(given.manifest.oldest)
+        _require_resealed(sum([len(page) async for page in pages]))
+    await store.keep_transcript(given.encode())
+    return given
+
+
+def _longer(known: Transcript, offered: Transcript) -> Transcript:
+    ours, theirs = known.manifest.fingerprint, offered.manifest.fingerprint
+    if ours != theirs:
+        raise ConflictError(
+            f"the controller's database belongs to the hive with fingerprint {ours.hex()}, "
+            f"and the transcript to {theirs.hex()}"
+        )
+    if known.extends(offered):
+        return known
+    if not offered.extends(known):
+        raise ConflictError("the transcript contradicts the one in the controller's database")
+    return offered
+
+
+def _require_resealed(waiting: int) -> None:
+    if waiting:
+        raise ConflictError(
+            f"the transcript drops a hive key under which {waiting} blobs are still sealed: "
+            "run on the transcript from before that, until `cardhive ceremony status` shows none"
+        )

@@ -1,0 +1,189 @@
+"""The lines of a transcript.
+
+Each names the head that it follows. The chain covers what an entry says and not its signatures,
+so custodians can sign several entries at one sitting.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cardhive.protocol import crypto
+from cardhive.protocol.card import CardKeys
+from cardhive.protocol.codes import HostPurpose, Purpose, Size
+from cardhive.protocol.documents import Document, Hex, exactly
+from cardhive.protocol.errors import IntegrityError
+from cardhive.protocol.manifest import MAX_CUSTODIANS, Manifest
+from cardhive.protocol.reader import prefixed
+
+PARCEL_SIZE = Size.POINT + 4 * Size.SCALAR + Size.TAG
+
+Signature = Annotated[Hex, Field(max_length=72)]
+Digest = Annotated[Hex, exactly(Size.HASH)]
+CardId = Annotated[Hex, exactly(Size.CARD_ID)]
+Parcel = Annotated[Hex, exactly(PARCEL_SIZE)]
+Place = Annotated[int, Field(ge=0, lt=MAX_CUSTODIANS)]
+"""A custodian's place in the manifest."""
+_Point = Annotated[Hex, exactly(Size.POINT)]
+
+
+class Profile(Document):
+    """A custodian's own word on their name, and on the key to which their backup shares go."""
+
+    name: str = Field(min_length=1, max_length=64)
+    signing_key: _Point
+    agreement_key: _Point
+    signature: Signature
+
+    @property
+    def subject(self) -> bytes:
+        return self.agreement_key + crypto.digest(HostPurpose.CUSTODIAN_NAME, self.name.encode())
+
+    @property
+    def statement(self) -> bytes:
+        return crypto.label(Purpose.CUSTODIAN) + self.subject
+
+    def verify(self) -> None:
+        if not self.name.isprintable() or self.name != self.name.strip():
+            raise IntegrityError("a custodian's name is printable, with no space at either end")
+        crypto.public_key(self.agreement_key)
+        crypto.verify(
+            self.signing_key, self.signature, self.statement, f"the profile of {self.name}"
+        )
+
+
+class Approval(Document):
+    custodian: Place
+    signature: Signature
+
+
+Approvals = Annotated[list[Approval], Field(max_length=MAX_CUSTODIANS)]
+Profiles = Annotated[list[Profile], Field(max_length=MAX_CUSTODIANS)]
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """Something that a quorum of one manifest's custodians must sign."""
+
+    manifest: Manifest
+    purpose: Purpose | HostPurpose
+    subject: bytes
+
+    @property
+    def statement(self) -> bytes:
+        return self.manifest.statement(self.purpose, self.manifest.hash + self.subject)
+
+    def require_quorum(self, approvals: list[Approval]) -> None:
+        keys, quorum = self.manifest.custodians, self.manifest.quorum
+        places = [approval.custodian for approval in approvals]
+        if places != sorted(set(places) & set(range(len(keys)))):
+            raise IntegrityError("the approvals repeat a custodian, or name an unknown one")
+        if len(places) < quorum:
+            raise IntegrityError(f"{len(places)} custodians approve, and {quorum} must")
+        for approval in approvals:
+            what = f"the signature of custodian {approval.custodian}"
+            crypto.verify(keys[approval.custodian], approval.signature, self.statement, what)
+
+
+def signed(subject: bytes, approvals: list[Approval]) -> bytes:
+    """The data of ADMIT and of ADOPT."""
+    return subject + b"".join(bytes([it.custodian]) + prefixed(it.signature) for it in approvals)
+
+
+def _profiles(profiles: list[Profile]) -> bytes:
+    return bytes([len(profiles)]) + b"".join(profile.subject for profile in profiles)
+
+
+class ManifestEntry(Document):
+    format: Literal["cardhive-transcript-1"] = "cardhive-transcript-1"
+    type: Literal["manifest"] = "manifest"
+    manifest: Hex
+    custodians: Profiles
+
+    @property
+    def subject(self) -> bytes:
+        return _profiles(self.custodians) + self.manifest
+
+
+class AdmissionEntry(Document):
+    """The custodians saw this CAP installed on the card with these keys."""
+
+    type: Literal["admission"] = "admission"
+    previous: Digest
+    signing_key: _Point
+    agreement_key: _Point
+    cap_hash: Digest
+    approvals: Approvals = Field(default_factory=list)
+
+    @property
+    def keys(self) -> CardKeys:
+        return CardKeys(self.signing_key, self.agreement_key)
+
+    @property
+    def subject(self) -> bytes:
+        return self.keys.encode() + self.cap_hash + self.previous
+
+
+class ReceiptEntry(Document):
+    """The card has the hive's keys."""
+
+    type: Literal["receipt"] = "receipt"
+    previous: Digest
+    card: CardId
+    card_signature: Signature
+    hive_signature: Signature
+
+    @property
+    def subject(self) -> bytes:
+        return self.card + self.previous
+
+
+class RetirementEntry(Document):
+    """The card gets no more work, and no more keys."""
+
+    type: Literal["retirement"] = "retirement"
+    previous: Digest
+    card: CardId
+    approvals: Approvals = Field(default_factory=list)
+
+    @property
+    def subject(self) -> bytes:
+        return self.card + self.previous
+
+
+class Draft(Document):
+    """A member's word that it drew a manifest's keys, which only it can get out of the welcome."""
+
+    card: CardId
+    welcome: Parcel
+    signature: Signature
+
+
+class AmendmentEntry(Document):
+    """The next manifest."""
+
+    type: Literal["amendment"] = "amendment"
+    previous: Digest
+    manifest: Hex
+    custodians: Profiles
+    draft: Draft | None
+    approvals: Approvals = Field(default_factory=list)
+    renewals: list[Approvals] = Field(default_factory=list)
+    """The new custodians admit each card again that is not retired, in order of admission."""
+
+    @property
+    def subject(self) -> bytes:
+        draft = self.draft.card + self.draft.welcome if self.draft else b""
+        rest = self.previous + _profiles(self.custodians) + draft
+        manifest_hash = crypto.digest(Purpose.MANIFEST, self.manifest)
+        return manifest_hash + crypto.digest(HostPurpose.AMENDMENT, rest)
+
+
+Decision = AdmissionEntry | RetirementEntry | AmendmentEntry
+"""The entries that custodians sign."""
+Entry = Decision | ReceiptEntry
+
+
+def head_after(entry: Entry | ManifestEntry) -> bytes:
+    return crypto.digest(HostPurpose.TRANSCRIPT, prefixed(entry.type.encode()) + entry.subject)

@@ -1,0 +1,87 @@
+"""Bringing a card to a transcript's last manifest. The cards check each step, so anyone may."""
+
+from collections.abc import Awaitable, Callable
+
+from cardhive.protocol.card import Card, Identity
+from cardhive.protocol.codes import Instruction
+from cardhive.protocol.entries import PARCEL_SIZE, Draft, signed
+from cardhive.protocol.errors import ConflictError
+from cardhive.protocol.manifest import KEYS_SIZE, Manifest
+from cardhive.protocol.reader import Reader
+from cardhive.protocol.transcript import Transcript
+
+Welcomer = Callable[[bytes], Awaitable[bytes]]
+"""Has a member that is up to date answer this data of ADMIT."""
+
+
+def is_up_to_date(identity: Identity, transcript: Transcript) -> bool:
+    manifest = transcript.manifest
+    return (identity.manifest_hash, identity.key_version) == (manifest.hash, manifest.key_version)
+
+
+def needs_welcome(identity: Identity, transcript: Transcript) -> bool:
+    """Whether the card can get the present keys only from another one."""
+    return identity.key_version != transcript.manifest.key_version and not _own_draft(
+        identity, transcript
+    )
+
+
+async def fetch_welcome(
+    identity: Identity, transcript: Transcript, welcomer: Welcomer
+) -> bytes | None:
+    admission = transcript.require_active(identity.keys.id).admission
+    if not needs_welcome(identity, transcript):
+        return None
+    return await welcomer(signed(admission.subject, admission.approvals))
+
+
+async def catch_up(
+    card: Card, identity: Identity, transcript: Transcript, welcome: bytes | None
+) -> None:
+    """The welcome is fetched first, so that no card gives up its keys without the next in hand."""
+    last = transcript.manifest
+    if identity.fingerprint is None:
+        assert welcome
+        await card.command(Instruction.OFFER_MANIFEST, last.encoded)
+        await card.command(Instruction.JOIN, welcome)
+        return
+    start, join_at = manifest_of(identity, transcript).serial, last.serial
+    if identity.key_version != last.key_version and (own := _own_draft(identity, transcript)):
+        join_at, welcome = own
+    for serial in range(start, last.serial + 1):
+        if serial > start:
+            amendment = transcript.amendments[serial - 1]
+            await card.command(Instruction.OFFER_MANIFEST, amendment.manifest)
+            await card.command(Instruction.ADOPT, signed(amendment.subject, amendment.approvals))
+        if welcome and serial == join_at:
+            await card.command(Instruction.JOIN, welcome)
+
+
+def manifest_of(identity: Identity, transcript: Transcript) -> Manifest:
+    if manifest := transcript.find_manifest(identity.manifest_hash):
+        return manifest
+    raise ConflictError(
+        f"card {identity.keys.id.hex()} has a manifest that this transcript lacks: "
+        "use the newest transcript"
+    )
+
+
+async def draft(card: Card, current: Manifest) -> tuple[Manifest, Draft]:
+    """Have a member draw keys for the next manifest. Nothing changes until a quorum signs."""
+    blank = current.amended(new_keys=bytes(KEYS_SIZE))
+    card_id = (await card.identify()).keys.id
+    reader = Reader(await card.command(Instruction.DRAFT, blank.encoded), "the card's draft")
+    manifest = current.amended(new_keys=reader.take(KEYS_SIZE))
+    welcome = reader.take(PARCEL_SIZE)
+    return manifest, Draft(card=card_id, welcome=welcome, signature=reader.prefixed())
+
+
+def _own_draft(identity: Identity, transcript: Transcript) -> tuple[int, bytes] | None:
+    """If this card drew the present keys: the serial at which it can open them, and its welcome."""
+    drafts = [(at, it.draft) for at, it in enumerate(transcript.amendments, 1) if it.draft]
+    if not drafts or identity.fingerprint is None:
+        return None
+    serial, last = drafts[-1]
+    if last.card == identity.keys.id and manifest_of(identity, transcript).serial <= serial:
+        return serial, last.welcome
+    return None
