@@ -43,7 +43,7 @@ def export(
 
     async def download() -> Header:
         async with open_session(folder, context) as session:
-            return await export_trail(session, folder, file, after=after, nonce=challenge)
+            return await export_trail(session, file, after=after, nonce=challenge)
 
     header = asyncio.run(download())
     facts = {"file": str(file), "exported_at": header.exported_at, "challenge": header.nonce}

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
-from cardhive.cli.transcripts import read_transcript
 from cardhive.cli.options import Cards, Profile, folder_option, option
+from cardhive.cli.transcripts import read_transcript
 from cardhive.controller.links.farm import farm_links
 from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.transcript import Transcript

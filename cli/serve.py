@@ -9,7 +9,6 @@ import typer
 
 from cardhive.api.app import controller_app
 from cardhive.cli import output, service
-from cardhive.cli.transcripts import read_transcript
 from cardhive.cli.options import (
     Database,
     Host,
@@ -22,6 +21,7 @@ from cardhive.cli.options import (
     option,
 )
 from cardhive.cli.readers import FarmFolder, Readers, farm_endpoint, require_source
+from cardhive.cli.transcripts import read_transcript
 from cardhive.controller.links.farm import farm_links
 from cardhive.controller.links.pcsc.readers import ReaderWatch
 from cardhive.controller.service import Controller, run_controller

@@ -10,7 +10,6 @@ from cardhive.client import _input
 from cardhive.client._funds import Funds
 from cardhive.client._names import Kind, Label, Names
 from cardhive.client._session import (
-    FaultAtControllerError,
     MissingAtControllerError,
     Reply,
     Request,
@@ -198,7 +197,7 @@ class Objects:
     async def _send_or_restore(self, entry: Entry, request: Request) -> Reply:
         try:
             return await self.session.send(request)
-        except FaultAtControllerError:
+        except MissingAtControllerError:
             await self.restore(entry)
         return await self.session.send(replace(request, version=0))
 

@@ -51,7 +51,7 @@ async def rebuild_witness(directory: Path, context: ContextFile) -> Rebuilding:
 
 async def _rebuild(connection: Connection, trail: Path, stack: ExitStack) -> Rebuilding:
     objects = connection.objects
-    header = await export_trail(objects.session, connection.folder, trail)
+    header = await export_trail(objects.session, trail)
     examination = examined([trail], connection.tenant.fingerprint, header.tenant, None)
     auditor, tally = await asyncio.to_thread(stack.enter_context, examination)
     rebuilder = _Rebuilder(objects, tally, Rebuilding(auditor.unseen_at_most))

@@ -225,8 +225,6 @@ class Session:
             raise MissingAtControllerError(
                 "the controller does not have this object, although the witness does"
             ) from None
-        except IntegrityError as error:
-            raise FaultAtControllerError(str(error)) from None
         except InvalidInputError as error:
             # The caller's input was checked before, so this is not the caller's fault.
             raise IntegrityError(f"the controller refused a sealed request: {error}") from None
@@ -234,9 +232,5 @@ class Session:
         return Reply(outcome, result, exchange, delivery)
 
 
-class FaultAtControllerError(IntegrityError):
-    """The controller says that no card could open what it stores."""
-
-
-class MissingAtControllerError(FaultAtControllerError):
+class MissingAtControllerError(IntegrityError):
     """The controller's word is unsealed, so it never means that there is no such object."""

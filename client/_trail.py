@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cardhive.client import _input
 from cardhive.client._session import Context, Session
-from cardhive.client._tenant import TenantFolder
 from cardhive.host.files import explaining_os_errors, streaming_private
 from cardhive.protocol.auditor import Auditor
 from cardhive.protocol.codes import Right
@@ -23,7 +22,6 @@ _MAX_LINE_BYTES = 8192
 
 async def export_trail(
     session: Session,
-    folder: TenantFolder,
     path: Path,
     *,
     after: Path | None = None,

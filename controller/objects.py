@@ -26,7 +26,8 @@ _MAX_WAITING_PER_OBJECT = 16
 class DamagedBlobError(IntegrityError):
     def __init__(self) -> None:
         super().__init__(
-            "the stored blob is damaged, of another object, or under a hive key that was dropped"
+            "the stored blob is damaged, of another object, or under a hive key that was dropped: "
+            "`cardhive tenant restore` puts back the witness's copy"
         )
 
 

@@ -12,6 +12,8 @@ from cardhive.client import (
     NotFoundError,
     UnavailableError,
 )
+from cardhive.client._connection import connect
+from cardhive.client._restore import restore_controller
 from cardhive.protocol.channel import SealedRequest
 from cardhive.protocol.codes import Operation
 from tests.client.otp import NOW, SECRET, WRONG, code
@@ -192,14 +194,25 @@ async def test_a_damaged_token_can_still_be_deleted(rig, tenant, client):
     assert rig.sql("SELECT id FROM objects WHERE tenant = ?", tenant.id) == []
 
 
-async def test_a_damaged_token_is_mended_from_the_witness(rig, tenant, client):
+async def mend(tenant):
+    async with connect(tenant.directory, "default") as connection:
+        assert (await restore_controller(connection.objects)).restored == 1
+
+
+async def test_a_damaged_token_is_reported_and_can_be_mended_from_the_witness(rig, tenant, client):
     await client.enrol_token("t", "hotp", secret=SECRET)
     damage(rig, tenant)
+    with pytest.raises(IntegrityError, match="tenant restore"):
+        await client.verify("t", code(0))
+    await mend(tenant)
     assert await client.verify("t", code(0))
 
 
-async def test_a_key_with_a_damaged_part_is_mended_from_the_witness(rig, tenant, client):
+async def test_a_key_with_a_damaged_part_can_be_mended_from_the_witness(rig, tenant, client):
     await client.generate_key("k")
     damage(rig, tenant)
     await rig.stack.restart()
+    with pytest.raises(IntegrityError, match="damaged"):
+        await client.sign("k", bytes(32))
+    await mend(tenant)
     assert len(await client.sign("k", bytes(32))) == 256

@@ -1,25 +1,22 @@
 """Cards whose power can be cut, and what must be true of them afterwards."""
 
-from cardhive.protocol.card import Card
+from dataclasses import replace
+
 from cardhive.protocol.codes import Instruction, Outcome, Size
 from cardhive.protocol.credits import Account
-from cardhive.protocol.transcript import Transcript
 from cardhive.provisioning import ceremony
 from tests.applet import driver
 from tests.client.otp import WRONG, code
-from tests.credits.till import Till
 
-CAP_HASH = bytes(Size.HASH)
 GRANTED = 100
 
 
 class Lab:
     """Two members, blank cards to spare, and every number and nonce that the first has used."""
 
-    def __init__(self, farm, links, transcript, custodians, tills):
-        self.farm, self.transcript, self.custodians = farm, transcript, custodians
+    def __init__(self, hive, tills):
+        self.hive, self.farm, self.transcript = hive, hive.shelf.farm, hive.transcript
         self.till, self.other = tills
-        self.blanks = list(enumerate(links))[len(tills) :]
         self.nonces, self.next_number = set(), 0
 
     async def run(self, context, calls):
@@ -86,38 +83,53 @@ class Member:
 
 
 class Blank:
-    """A card that has never been used, and the custodians' word for it."""
+    """A card that has never been used, in a hive that has admitted it."""
 
     def __init__(self, lab):
-        self.lab = lab
-        assert lab.blanks, "all blank cards are used up: raise CARDS"
-        self.index, link = lab.blanks.pop()
-        self.card = Card(link)
-        self.transcript = Transcript.decode(lab.transcript.encode())
+        self.lab, self.hive = lab, replace(lab.hive)
 
     async def prepare(self):
-        self.keys = (await self.card.connect()).keys
-        manifest = self.transcript.manifest
-        self.approvals = [
-            ceremony.approve(manifest, key, self.keys, CAP_HASH) for key in self.lab.custodians
-        ]
+        self.card = await self.hive.shelf.blank()
+        self.index = self.hive.driver(self.card).index
+        self.admission = await self.hive.approve(self.card)
 
     async def arm(self):
         assert (await self.card.identify()).fingerprint is None
 
     async def check(self):
         """Whatever it got to, it ends up a working member of a hive."""
-        identity = await self.card.connect()
-        assert identity.keys == self.keys
-        manifest, issuer = self.transcript.manifest, self.lab.other.driver
-        if identity.fingerprint in (None, manifest.fingerprint):
-            await ceremony.admit(
-                self.transcript, issuer.card, self.card, CAP_HASH, self.approvals, lambda _: None
-            )
+        identity, hive = await self.card.connect(), self.hive
+        assert identity.keys == self.admission.keys
+        if identity.fingerprint in (None, hive.transcript.manifest.fingerprint):
+            await hive.update(self.lab.other.card, self.card)
+            issuer = self.lab.other.driver
         else:
-            founded = await ceremony.create_hive(self.card, manifest.custodians, manifest.quorum)
-            issuer = driver.Driver(self.lab.farm, self.index, self.card, founded.manifest)
+            founded = await ceremony.create_hive(self.card, hive.transcript.custodians, 2)
+            issuer = replace(hive, transcript=founded).driver(self.card)
         context = await issuer.context()
-        guess = driver.verify(context, await issuer.token(context), code(0))
-        till = Till(driver.Driver(self.lab.farm, self.index, self.card, issuer.manifest), None)
-        assert (await till.run(context, [guess]))[0].outcome is Outcome.OK
+        await assert_accepts(hive.driver(self.card), context, await issuer.token(context))
+
+
+class Founder:
+    """The only card of a hive of its own, which has a token and may be given new keys."""
+
+    def __init__(self, lab):
+        self.lab = lab
+
+    async def prepare(self):
+        self.hive = await self.lab.hive.shelf.hive()
+        self.card, issuer = self.hive.founder, self.hive.driver(self.hive.founder)
+        self.index, self.context = issuer.index, await issuer.context()
+        self.token = await issuer.token(self.context)
+
+    async def arm(self):
+        assert (await self.card.identify()).key_version == 1
+
+    async def check(self):
+        await self.card.connect()
+        assert await self.hive.update(self.card) == {self.card: "ready"}
+        await assert_accepts(self.hive.driver(self.card), self.context, self.token)
+
+
+async def assert_accepts(card, context, token):
+    assert (await card.run(context, driver.verify(context, token, code(0)))).outcome is Outcome.OK

@@ -9,14 +9,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from cardhive.protocol import crypto
+from cardhive.controller.work import reseal_object
+from cardhive.protocol import crypto, membership
 from cardhive.protocol.batch import MAX_BATCH
 from cardhive.protocol.codes import Flag, Instruction, Operation, Size, Trial
-from cardhive.protocol.transcript import AdmissionEntry
+from cardhive.protocol.entries import signed
+from cardhive.provisioning import backup as backups
 from cardhive.provisioning import ceremony
 from tests.applet import driver
 from tests.client.otp import code
-from tests.power.bench import CAP_HASH, GRANTED, Blank, Member
+from tests.power.bench import GRANTED, Blank, Founder, Member
+from tests.provisioning.conftest import seat
+from tests.provisioning.test_amendments import adopt
 
 BLOCK = 40
 
@@ -75,39 +79,66 @@ async def rsa(it):
     return probing
 
 
-def admission(lab, keys):
-    manifest = lab.transcript.manifest
-    return AdmissionEntry(
-        previous=b"",
-        signing_key=keys.signing,
-        agreement_key=keys.agreement,
-        cap_hash=CAP_HASH,
-        approvals=[ceremony.approve(manifest, key, keys, CAP_HASH) for key in lab.custodians],
-    ).encode()
-
-
 @case(Instruction.CREATE_HIVE, Blank)
 async def founding(it):
-    manifest = it.transcript.manifest
-    return partial(ceremony.create_hive, it.card, manifest.custodians, manifest.quorum)
+    return partial(ceremony.create_hive, it.card, it.hive.transcript.custodians, 2)
 
 
 @case(Instruction.OFFER_MANIFEST, Blank)
 async def offering(it):
-    return partial(it.card.command, Instruction.OFFER_MANIFEST, it.transcript.manifest.encoded)
+    return partial(it.card.command, Instruction.OFFER_MANIFEST, it.lab.transcript.manifest.encoded)
 
 
 @case(Instruction.JOIN, Blank)
 async def joining(it):
-    welcome = await it.lab.other.card.command(Instruction.ADMIT, admission(it.lab, it.keys))
-    await it.card.command(Instruction.OFFER_MANIFEST, it.transcript.manifest.encoded)
+    data = signed(it.admission.subject, it.admission.approvals)
+    welcome = await it.lab.other.card.command(Instruction.ADMIT, data)
+    await it.card.command(Instruction.OFFER_MANIFEST, it.lab.transcript.manifest.encoded)
     return partial(it.card.command, Instruction.JOIN, welcome)
 
 
 @case(Instruction.ADMIT)
 async def admitting(it):
-    keys = it.lab.transcript.keys_of(it.lab.other.id)
-    return partial(it.card.command, Instruction.ADMIT, admission(it.lab, keys))
+    admission = it.lab.transcript.members[it.lab.other.id].admission
+    data = signed(admission.subject, admission.approvals)
+    return partial(it.card.command, Instruction.ADMIT, data)
+
+
+@case(Instruction.DRAFT)
+async def drafting(it):
+    return partial(membership.draft, it.card, it.lab.transcript.manifest)
+
+
+@case(Instruction.ADOPT, Founder)
+async def new_keys(it):
+    await it.hive.rotate()
+    return partial(adopt, it.card, *it.hive.transcript.amendments)
+
+
+@case(Instruction.JOIN, Founder)
+async def when_behind(it):
+    await it.hive.rotate()
+    (amendment,) = it.hive.transcript.amendments
+    await adopt(it.card, amendment)
+    return partial(it.card.command, Instruction.JOIN, amendment.draft.welcome)
+
+
+@case(Instruction.RESEAL)
+async def a_token(it):
+    return partial(reseal_object, it.card, it.account.tenant, it.token.id, it.token.blob)
+
+
+@case(Instruction.GIVE_SHARE)
+async def backing_up(it):
+    return partial(backups.make_backup, it.card, it.lab.transcript)
+
+
+@case(Instruction.TAKE_SHARE, Blank)
+async def from_shares(it):
+    transcript, heir = it.hive.transcript, await seat(it.card)
+    backup = await backups.make_backup(it.lab.other.card, transcript)
+    shares = [backups.release(backup, transcript, each, heir.id) for each in it.hive.custodians]
+    return partial(backups.restore, heir, backup, transcript, shares)
 
 
 @case(Instruction.ISSUE_CONTEXT)

@@ -5,7 +5,6 @@ import pytest
 from cardhive.controller.links.farm import farm_links
 from cardhive.protocol import membership
 from cardhive.protocol.card import Card
-from cardhive.protocol.link import LinkError
 from cardhive.protocol.transcript import Transcript
 from cardhive.provisioning import ceremony
 from cardhive.provisioning.custodian import Custodian
@@ -36,21 +35,6 @@ class Shelf:
         )
         await hive.admit(founder)
         return hive
-
-    async def at_every_write(self, card, step, check):
-        """Cuts the power at each write of `step` in turn, until it gets through."""
-        index = self.links.index(card.link)
-        for write in range(1, 200):
-            await self.farm.cut_power(index, write)
-            try:
-                result = await step()
-            except LinkError:
-                await check(await card.connect())
-            else:
-                await self.farm.insert(index)
-                assert write > 3
-                return result
-        pytest.fail("the step never ended")
 
 
 def new_custodians(count, start=0):

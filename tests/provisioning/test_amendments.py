@@ -191,22 +191,6 @@ async def test_a_card_that_missed_two_rotations_catches_up_from_any_member(hive)
     assert used.outcome is Outcome.OK
 
 
-async def test_a_power_cut_at_any_write_of_a_rotation_can_be_made_good(shelf, hive):
-    other, old = await hive.new_member(), hive.driver(hive.founder)
-    context = await old.context()
-    token = await old.token(context)
-
-    async def is_whole(identity):
-        assert hive.transcript.find_manifest(identity.manifest_hash)
-
-    await shelf.at_every_write(hive.founder, hive.rotate, is_whole)
-    for card in (hive.founder, other):
-        await shelf.at_every_write(card, lambda it=card: hive.update(*{hive.founder, it}), is_whole)
-        used = await hive.driver(card).run(context, driver.verify(context, token, code(0)))
-        assert used.outcome is Outcome.OK
-        assert (await card.identify()).key_version == 2
-
-
 async def test_a_proposal_that_was_overtaken_is_refused_and_one_that_passed_is_not_repeated(
     shelf, hive
 ):

@@ -207,14 +207,3 @@ async def test_a_backup_outlasts_new_custodians_but_not_new_keys(hive):
     await hive.rotate(recovery.card)
     with pytest.raises(ConflictError, match="rotated to version 2"):
         backup.verify(hive.transcript)
-
-
-async def test_a_power_cut_at_any_write_leaves_the_card_blank_and_fit_to_try_again(shelf):
-    recovery = await Recovery.of(await shelf.hive(3, 3))
-    shares = [recovery.share(place) for place in range(3)]
-
-    async def is_blank(identity):
-        assert identity.fingerprint is None
-
-    await shelf.at_every_write(recovery.card, lambda: recovery.restore(shares), is_blank)
-    assert await recovery.hive.update(recovery.card) == {recovery.card: "ready"}

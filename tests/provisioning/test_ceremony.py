@@ -12,7 +12,7 @@ from cardhive.provisioning import ceremony, unattended
 from cardhive.provisioning.proposal import Proposal
 from cardhive.provisioning.unattended import provision, transcript_path
 from tests.applet.driver import flips, refusal
-from tests.provisioning.conftest import CAP_HASH, new_custodians
+from tests.provisioning.conftest import CAP_HASH
 
 P256_PRIME = 2**256 - 2**224 + 2**192 + 2**96 - 1
 
@@ -137,24 +137,6 @@ async def test_neither_card_nor_host_founds_a_hive_on_unsound_custodians(shelf):
         with pytest.raises(InvalidInputError, match=r"quorum|custodian"):
             check_custodians(tuple(keys), quorum)
     assert (await card.identify()).fingerprint is None
-
-
-async def test_a_power_cut_at_any_write_leaves_a_card_blank_and_fit_to_try_again(shelf, hive):
-    async def is_blank(identity):
-        assert identity.fingerprint is None
-
-    founder, card, profiles = (
-        await shelf.blank(),
-        await shelf.blank(),
-        [new_custodians(1)[0].profile],
-    )
-    await shelf.at_every_write(
-        founder, lambda: ceremony.create_hive(founder, profiles, 1), is_blank
-    )
-    welcome, manifest = await welcome_for(hive, card), hive.transcript.manifest.encoded
-    await shelf.at_every_write(card, lambda: join(card, manifest, welcome), is_blank)
-    await hive.update(card)
-    assert all(member.has_receipt for member in hive.transcript.members.values())
 
 
 async def test_no_key_moves_before_the_admission_is_on_record(shelf, tmp_path, monkeypatch):

@@ -1,0 +1,270 @@
+"""The hive's keys and cards change under a controller that goes on serving."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from cardhive.client import Client, ForbiddenError
+from cardhive.client._admin import Admin
+from cardhive.client._audit import verify_trails
+from cardhive.client._authority import Authority, key_path
+from cardhive.client._connection import connect
+from cardhive.client._credits import grant_once, read_balance
+from cardhive.client._restore import restore_controller
+from cardhive.client._trail import export_trail
+from cardhive.controller.hive.resealer import Resealer
+from cardhive.controller.links.farm import farm_links
+from cardhive.protocol import membership
+from cardhive.protocol.card import Card
+from cardhive.protocol.errors import ConflictError
+from cardhive.protocol.manifest import Manifest
+from cardhive.provisioning.proposal import Proposal
+from cardhive.provisioning.unattended import virtual_custodians
+from tests.client.otp import SECRET, code
+from tests.client.rig import running_rig
+
+DIGEST = bytes(32)
+
+
+class Hive:
+    def __init__(self, rig):
+        self.rig, self.stack = rig, rig.stack
+        self.transcript = rig.stack.transcript
+        self.custodians = virtual_custodians(rig.stack.directory / "cards")[:2]
+
+    @property
+    def keeper(self):
+        return self.stack.controller.hive
+
+    def decide(self, proposal):
+        consents = [proposal.sign(custodian) for custodian in self.custodians]
+        self.transcript = proposal.enact(self.transcript, consents)
+
+    async def publish(self):
+        await self.keeper.publish(self.transcript)
+
+    async def sign_rotation(self):
+        drafted = await self.keeper.draft()
+        manifest = Manifest.decode(drafted.manifest)
+        self.decide(Proposal.to_amend(self.transcript, manifest, draft=drafted.draft))
+        return drafted.draft.card
+
+    def sign_finish(self):
+        manifest = self.transcript.manifest.amended(finish=True)
+        self.decide(Proposal.to_amend(self.transcript, manifest))
+
+    async def resealed(self):
+        await until(lambda: self.keeper.status(), lambda it: not it.to_reseal + it.cards_behind)
+
+    async def rotate_and_finish(self, between=lambda: asyncio.sleep(0)):
+        await self.sign_rotation()
+        await self.publish()
+        await self.resealed()
+        await between()
+        self.sign_finish()
+        await self.publish()
+
+    def index_of(self, card):
+        return [it.id for it in self.stack.controller.pool.cards].index(card)
+
+    async def states(self, wanted):
+        async def look():
+            return sorted(card.state for card in self.stack.controller.pool.cards)
+
+        await until(look, lambda states: states == wanted)
+
+
+async def until(look, holds):
+    async with asyncio.timeout(60):
+        while not holds(await look()):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+@pytest.fixture
+async def hive(tmp_path):
+    async with running_rig(tmp_path, cards=4) as rig:
+        yield Hive(rig)
+
+
+@pytest.fixture
+def stack(hive):
+    return hive.stack
+
+
+async def test_no_request_fails_while_the_keys_are_rotated_twice(hive, client):
+    signature = await client.generate_key("k") and await client.sign("k", DIGEST)
+    for number in range(30):
+        await client.enrol_token(f"idle {number}", "hotp", secret=SECRET)
+    rounds, going = [0] * 4, True
+
+    async def use(at):
+        await client.enrol_token(f"busy {at}", "hotp", secret=SECRET)
+        while going:
+            assert await client.verify(f"busy {at}", code(rounds[at]))
+            await client.enrol_token(name := f"new {at} {rounds[at]}", "hotp", secret=SECRET)
+            assert await client.verify(name, code(0))
+            assert await client.sign("k", DIGEST) == signature
+            rounds[at] += 1
+
+    async def more_rounds():
+        target = max(rounds) + 2
+        await until(lambda: asyncio.sleep(0), lambda _: min(rounds) >= target)
+
+    async with asyncio.TaskGroup() as tasks:
+        for at in range(len(rounds)):
+            tasks.create_task(use(at))
+        await more_rounds()
+        for _ in range(2):
+            await hive.rotate_and_finish(more_rounds)
+            await more_rounds()
+        going = False
+    assert hive.rig.sql("SELECT DISTINCT substr(blob, 2, 1) FROM objects") == [(b"\3",)]
+    await hive.stack.restart()  # It is given the first transcript, and remembers the last.
+    await hive.states(["ready"] * 4)
+    for number in range(30):
+        assert await client.verify(f"idle {number}", code(0))
+    assert not await client.verify("busy 0", code(rounds[0] - 1))
+
+
+async def test_the_former_key_is_kept_while_a_blob_needs_it(hive, client, monkeypatch):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    await hive.sign_rotation()
+    with monkeypatch.context() as patch:
+        patch.setattr(Resealer, "start", lambda _: None)
+        await hive.publish()
+        rotated = hive.transcript
+        hive.sign_finish()
+        with pytest.raises(ConflictError, match="2 blobs are still sealed"):
+            await hive.publish()
+        await hive.stack.stop()
+        hive.stack.transcript = hive.transcript
+        with pytest.raises(ConflictError, match="2 blobs are still sealed"):
+            await hive.stack.start()
+    hive.stack.transcript = rotated
+    await hive.stack.start()
+    await hive.resealed()
+    await hive.publish()
+    assert await client.verify("t", code(0))
+
+
+async def test_a_damaged_blob_is_counted_and_holds_nothing_up(hive, client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    hive.rig.sql("UPDATE objects SET blob = CAST(substr(blob, 1, 70) AS BLOB)")
+
+    async def counted():
+        assert (await hive.keeper.status()).damaged == 1
+
+    await hive.rotate_and_finish(counted)
+
+
+async def test_a_rotation_waits_for_its_drafter_and_absent_cards_catch_up(hive, client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    drafter = hive.index_of(await hive.sign_rotation())
+    absent = (drafter + 1) % 4
+    for index in (drafter, absent):
+        await hive.stack.farm.pull(index)
+    await hive.states(["quarantined"] * 2 + ["ready"] * 2)
+    with pytest.raises(ConflictError, match="no card here has the new keys"):
+        await hive.publish()
+    assert await client.verify("t", code(0))
+    await hive.stack.farm.insert(drafter)
+    await hive.states(["quarantined"] + ["ready"] * 3)
+    await hive.publish()
+    await hive.resealed()
+    await hive.stack.farm.insert(absent)
+    await hive.states(["ready"] * 4)
+    for index in set(range(4)) - {absent}:
+        await hive.stack.farm.pull(index)
+    assert await client.verify("t", code(1))
+
+
+async def test_a_card_that_was_rotated_offline_brings_the_keys_in(hive, client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    await hive.stack.stop()
+    card = Card(farm_links(hive.stack.farm.endpoint_file)[2])
+    await card.connect()
+    manifest, draft = await membership.draft(card, hive.transcript.manifest)
+    hive.decide(Proposal.to_amend(hive.transcript, manifest, draft=draft))
+    await membership.catch_up(card, await card.identify(), hive.transcript, None)
+    await card.link.close()
+    await hive.stack.start()
+    assert "newest transcript" in hive.stack.controller.pool.cards[2].error
+    await hive.publish()
+    await hive.states(["ready"] * 4)
+    await hive.resealed()
+    assert await client.verify("t", code(0))
+
+
+async def test_a_transcript_that_forks_is_refused(hive):
+    first = hive.transcript
+    cards = first.active
+    hive.decide(Proposal.to_retire(first, cards[:1]))
+    await hive.publish()
+    await hive.keeper.publish(first)
+    hive.transcript = first
+    hive.decide(Proposal.to_retire(first, cards[1:2]))
+    with pytest.raises(ConflictError, match="contradicts"):
+        await hive.publish()
+    await hive.states(["ready"] * 3 + ["retired"])
+
+
+async def test_retired_cards_hand_over_their_credits_and_no_audit_waits_for_them(hive, tmp_path):
+    tenant = await hive.stack.new_tenant(metered=True)
+    admin = Authority.read(key_path(tenant.keys, "admin"), "admin")
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(Client(tenant.directory))
+        connection = await stack.enter_async_context(connect(tenant.directory, "default"))
+        await grant_once(connection, admin, 5000, None, tmp_path / "grant.json")
+        await client.enrol_token("t", "hotp", secret=SECRET)
+        for counter in range(20):
+            assert await client.verify("t", code(counter))
+        ledger = hive.stack.controller.credits.ledger
+        poorest = min(
+            ledger.cards, key=lambda it: sum(p.balance for p in ledger.cards[it].values())
+        )
+        hive.decide(Proposal.to_retire(hive.transcript, sorted(set(ledger.cards) - {poorest})))
+        await hive.publish()
+        await hive.states(["ready"] + ["retired"] * 3)
+        await hive.rotate_and_finish()
+        assert await client.verify("t", code(20))
+        balance = await read_balance(connection, None)
+        assert (balance.credits, balance.silent_cards) == (5000 - 21, 0)
+        await export_trail(connection.objects.session, tmp_path / "trail")
+    report = verify_trails([tmp_path / "trail"], hive.stack.fingerprint)
+    assert (report.sound, report.uses["verify"], report.unseen_at_most) == (True, 21, 0)
+    assert sum(card.retired for card in report.cards) == 3
+
+
+async def test_the_witness_follows_so_that_a_lost_database_can_still_be_restored(
+    hive, tenant, client
+):
+    for name in ("used", "idle"):
+        await client.enrol_token(name, "hotp", secret=SECRET)
+        assert await client.verify(name, code(0))
+    signature = await client.generate_key("k") and await client.sign("k", DIGEST)
+
+    async def follow():
+        assert await client.verify("used", code(1))
+        async with connect(tenant.directory, "default") as connection:
+            assert (await restore_controller(connection.objects)).current == 3
+
+    await hive.rotate_and_finish(follow)
+    hive.rig.sql("DELETE FROM objects")
+    assert not await client.verify("used", code(1))
+    assert await client.verify("used", code(2))
+    assert await client.verify("idle", code(1))
+    assert await client.sign("k", DIGEST) == signature
+
+
+async def test_a_lost_context_under_dropped_keys_takes_the_admin(hive, tenant, client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    await hive.rotate_and_finish()
+    hive.rig.sql("DELETE FROM contexts")
+    await hive.stack.restart()
+    with pytest.raises(ForbiddenError, match="tenant rotate"):
+        await client.verify("t", code(0))
+    path = key_path(tenant.keys, "admin")
+    async with Admin.open(tenant.directory, Authority.read(path, "admin"), path) as admin:
+        await admin.rotate()
+    assert await client.verify("t", code(0))
