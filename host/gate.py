@@ -8,7 +8,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cardhive.host.auth import Guards, bearer_token
-from cardhive.host.bodies import JSON_MEDIA_TYPE, MAX_BODY_BYTES, checked_json, is_meant_as_json, read_body
+from cardhive.host.bodies import (
+    JSON_MEDIA_TYPE,
+    MAX_BODY_BYTES,
+    checked_json,
+    is_meant_as_json,
+    read_body,
+)
 from cardhive.host.bugs import describe_bug
 from cardhive.host.problems import error_response
 from cardhive.host.shortcut import Shortcut
@@ -22,7 +28,13 @@ logger = logging.getLogger(__name__)
 class Gate:
     """Authenticates a request, then reads and vets its body, and answers for any error."""
 
-    def __init__(self, app: ASGIApp, guards: Guards, shortcuts: list[Shortcut], body_limits: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        guards: Guards,
+        shortcuts: list[Shortcut],
+        body_limits: Mapping[str, int],
+    ) -> None:
         self._app = app
         self._guards = guards
         self._shortcuts = shortcuts

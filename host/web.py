@@ -62,7 +62,12 @@ def new_app(title: str, description: str) -> FastAPI:
     app.state.guards = Guards()
     app.state.shortcuts = []
     app.state.body_limits = {}
-    app.add_middleware(Gate, guards=app.state.guards, shortcuts=app.state.shortcuts, body_limits=app.state.body_limits)
+    app.add_middleware(
+        Gate,
+        guards=app.state.guards,
+        shortcuts=app.state.shortcuts,
+        body_limits=app.state.body_limits,
+    )
     return app
 
 

@@ -99,7 +99,7 @@ async def test_an_export_needs_the_audit_right_at_the_controller_too(rig, office
     async with Client(office.directory, context="login") as login:
         session = login._connection.objects.session
         with pytest.raises(ForbiddenError):
-            await export_trail(session, office.connection.folder, tmp_path / "trail")
+            await export_trail(session, tmp_path / "trail")
     query = json.dumps({"challenge": "A" * 22 + "==", "after": []})
     assert (await rig.http("POST", "/v1/trail", query, session.context.file.bearer_token))[0] == 403
 
@@ -206,7 +206,7 @@ async def test_trails_add_up_whether_they_overlap_or_not(office, tmp_path):
     assert office.read(office.baseline, third).unseen_at_most == first.unseen_at_most + 2
     assert not office.read(third).from_the_start
     with pytest.raises(InvalidInputError, match="would replace"):
-        await export_trail(office.session, office.connection.folder, second, after=second)
+        await export_trail(office.session, second, after=second)
 
 
 async def test_archiving_breaks_no_check_even_once_the_archive_is_taken_away(rig, office):

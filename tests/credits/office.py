@@ -81,7 +81,7 @@ class Office:
     async def export(self, **options):
         self._trails += 1
         path = self.keys / f"trail-{self._trails}.jsonl"
-        await export_trail(self.session, self.connection.folder, path, **options)
+        await export_trail(self.session, path, **options)
         return path
 
     def read(self, *trails, **options):
