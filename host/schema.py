@@ -71,9 +71,10 @@ def _primary_code(error: sqlite3.Error) -> int:
 
 def _ensure_file(path: Path, create: bool) -> None:
     with explaining_os_errors("open the database", path):
-        if path.is_file():
-            return
+        # In this order, since another process may create it between the two looks.
         if path.exists():
+            if path.is_file():
+                return
             raise InvalidInputError(f"the database {path} is not a file")
     if not create:
         raise InvalidInputError(f"the database {path} does not exist")

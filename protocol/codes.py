@@ -193,7 +193,7 @@ class HostPurpose(IntEnum):
     RETIREMENT = 0x87
     CUSTODIAN_NAME = 0x88
     CUSTODIAN_ID = 0x89
-    AMENDMENT = 0x8A
+    AMENDMENT_TERMS = 0x8A
 
 
 class Direction(IntEnum):

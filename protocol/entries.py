@@ -177,7 +177,7 @@ class AmendmentEntry(Document):
         draft = self.draft.card + self.draft.welcome if self.draft else b""
         rest = self.previous + _profiles(self.custodians) + draft
         manifest_hash = crypto.digest(Purpose.MANIFEST, self.manifest)
-        return manifest_hash + crypto.digest(HostPurpose.AMENDMENT, rest)
+        return manifest_hash + crypto.digest(HostPurpose.AMENDMENT_TERMS, rest)
 
 
 Decision = AdmissionEntry | RetirementEntry | AmendmentEntry

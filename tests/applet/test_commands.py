@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from cardhive.provisioning.probe import probe
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -199,3 +200,13 @@ async def test_random_apdus_never_stop_a_card(any_card):
         assert int.from_bytes(response[-2:]) != Status.FAULT, apdu.hex()
     assert await any_card.card.identify() == identity
     assert (await any_card.run(context, request)).outcome is Outcome.OK
+
+
+J3R180_PERSISTENT_BYTES = 63_464
+
+
+async def test_the_applet_leaves_room_on_the_reference_card(any_card):
+    """Its code, and the card's own overhead for objects, must fit in what is left."""
+    findings = await probe(any_card.card, rounds=1)
+    assert findings.identity.slots >= 5
+    assert J3R180_PERSISTENT_BYTES - findings.memory.persistent_free < 28_000

@@ -122,7 +122,8 @@ async def test_a_voucher_counts_once_and_only_for_its_challenge(till, other, own
     await till.challenge()
     assert await refusal(till.take(0, first)) == Status.BAD_VOUCHER
     await other.take(0, first)
-    unasked = await till.give(0, bytes(len(challenge)), 2)
+    assert await refusal(till.give(0, bytes(len(challenge)), 2)) == Status.BAD_VOUCHER
+    unasked = await till.give(0, challenge[:1] + bytes(len(challenge) - 1), 2)
     for voucher in (first, second, unasked):
         assert await refusal(other.take(0, voucher)) == Status.BAD_VOUCHER
     assert [await each.balance(account) for each in (till, other)] == [67, 10]

@@ -18,7 +18,7 @@ final class KeySlot {
     private static final byte[] EXPONENT = {0x01, 0x00, 0x01};
     private static final short RAM_FOR_KEY_AND_SLOTS = 1400;
     /** Loading a key writes persistent memory, so each load goes to the next of these places. */
-    private static final byte PLACES = 16;
+    private static final byte PLACES = 8;
     private static final short STAGE = 0;
     private static final short PLACE = 1;
 

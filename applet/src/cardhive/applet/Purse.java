@@ -23,6 +23,7 @@ final class Purse {
     private static final short DOUBLING = 0x1000;
     private static final short MAX_DOUBLINGS = 9;
     private static final short FIRST_DRAW = 8;
+    private static final short CELLS = 16;
 
     /** Where sums are worked out in scratch, clear of an amount at its start. */
     private static final short SUM = Size.BLOCK;
@@ -30,7 +31,7 @@ final class Purse {
     final byte[] terms = new byte[BALANCE];
     /** Whether the account names no object. It spares each use a comparison. */
     boolean isTenants;
-    private final Ring reserve = new Ring();
+    private final Ring reserve = new Ring(CELLS);
     private final byte index;
     private final short[] floats;
     private final byte[] scratch;

@@ -6,10 +6,14 @@ package cardhive.applet;
  */
 final class Ring {
     private static final short CELL_SIZE = Size.AMOUNT + 1;
-    private static final short SIZE = 32 * CELL_SIZE;
 
     /** Every lap flips the marks, so the newest cell is the last with the first one's mark. */
-    private final byte[] cells = new byte[SIZE];
+    private final byte[] cells;
+
+    /** The number of cells is a power of two. */
+    Ring(short count) {
+        cells = new byte[(short) (count * CELL_SIZE)];
+    }
 
     void read(byte[] out, short at) {
         Bytes.copy(cells, newest(), out, at, Size.AMOUNT);
@@ -19,7 +23,7 @@ final class Ring {
     void write(byte[] in, short at) {
         short next = (short) (newest() + CELL_SIZE);
         byte mark = cells[Size.AMOUNT];
-        if (next == SIZE) {
+        if (next == cells.length) {
             next = 0;
             mark ^= 1;
         }
@@ -28,7 +32,7 @@ final class Ring {
 
     private short newest() {
         short found = 0;
-        for (short stride = SIZE / 2; stride >= CELL_SIZE; stride /= 2) {
+        for (short stride = (short) (cells.length / 2); stride >= CELL_SIZE; stride /= 2) {
             if (cells[(short) (found + stride + Size.AMOUNT)] == cells[Size.AMOUNT]) {
                 found += stride;
             }

@@ -8,12 +8,13 @@ package cardhive.applet;
 final class Sequence {
     private static final short FIRST_BLOCK = 8;
     private static final short LARGEST_BLOCK = 2048;
+    private static final short CELLS = 32;
 
     private static final short LEFT = 0;
     private static final short LAST_BLOCK = 1;
 
     private final short[] state = Ram.shorts((short) 2);
-    private final Ring reserved = new Ring();
+    private final Ring reserved = new Ring(CELLS);
     private final byte[] scratch;
 
     Sequence(Ram ram) {

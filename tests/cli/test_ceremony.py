@@ -1,0 +1,160 @@
+"""docs/ceremony.md from top to bottom, with its lines taken from the page."""
+
+import json
+import re
+import shutil
+import signal
+import stat
+
+import pytest
+
+from cardhive.client import Client
+from cardhive.client._setup import create_tenant
+from tests.cli.processes import CHECKOUT, Server, code_blocks, run
+from tests.cli.site import free_port
+from tests.gateway.caller import CODES, SECRET
+
+PAGE = "docs/ceremony.md"
+PASSPHRASE = "correct horse battery"
+
+
+class Ceremonies:
+    """The cards at hand are those of one farm, and the controller may have another."""
+
+    def __init__(self, folder):
+        self.folder, self.port, self.at_hand = folder, free_port(), "rack"
+        self.followed = {"Setting up"}
+        (folder / "passphrase").write_text(PASSPHRASE)
+        self.variables = {
+            "CAP_HASH": "ab" * 32,
+            "CARDHIVE_CONTROLLER": f"https://localhost:{self.port}",
+            "CARDHIVE_CA": "controller/ca.pem",
+            "CARDHIVE_OPERATOR_TOKEN_FILE": "controller/operator.token",
+        }
+        for command in ("CEREMONY_KEYGEN", "CEREMONY_SIGN", "BACKUP_CHECK", "BACKUP_RELEASE"):
+            self.variables[f"CARDHIVE_{command}_PASSPHRASE_FILE"] = "passphrase"
+            self.variables[f"CARDHIVE_{command}_YES"] = "1"
+
+    def sh(self, lines, **options):
+        (settings,) = code_blocks(PAGE, "sh", "Setting up")
+        lines = lines.replace("--reader '*'", f"--farm {self.at_hand}")
+        return run("sh", "-ec", settings + lines, cwd=self.folder, **self.variables | options)
+
+    def blocks(self, heading):
+        self.followed.add(heading)
+        return code_blocks(PAGE, "sh", heading)
+
+    def follow(self, heading, **options):
+        return self.sh("".join(self.blocks(heading)), **options).stdout
+
+    def refusal(self, lines, status=2, **options):
+        before = (self.folder / "transcript.jsonl").read_bytes()
+        done = self.sh(lines, status=status, **options)
+        assert (self.folder / "transcript.jsonl").read_bytes() == before
+        return done.stderr + done.stdout
+
+    def hive(self):
+        return json.loads(self.sh("cardhive ceremony verify transcript.jsonl --json").stdout)
+
+    def farm(self, name, cards):
+        return Server(f"cardhive farm --data {name} --cards {cards} --blank", self.folder, name)
+
+    def controller(self, farm):
+        options = f"--farm {farm} --transcript transcript.jsonl --port {self.port}"
+        return Server(f"cardhive serve --data controller {options}", self.folder, "controller")
+
+    async def new_tenant(self):
+        await create_tenant(
+            self.folder / "acme",
+            name="acme",
+            controller=self.variables["CARDHIVE_CONTROLLER"],
+            controller_ca=(self.folder / "controller/ca.pem").read_text(),
+            fingerprint=bytes.fromhex(self.hive()["fingerprint"]),
+            operator_token=(self.folder / "controller/operator.token").read_text().strip(),
+            keys=self.folder / "keys",
+        )
+
+
+def found_a_hive(it):
+    keys, create, admit, backup = it.blocks("The first ceremony")
+    it.sh(keys)
+    assert stat.S_IMODE((it.folder / "ada.key").stat().st_mode) == 0o600
+    assert "nothing has changed" in it.sh(create.strip() + " --dry-run").stdout
+    assert not (it.folder / "transcript.jsonl").exists()
+    it.sh(create)
+    propose, sign, apply, _ = admit.splitlines()
+    words = it.sh(f"{propose}\n{sign}").stdout
+    assert len(set(re.findall(r"Admit card (\w+), which runs the CAP abab", words))) == 3
+    assert "and 1 did" in it.refusal(apply.replace("first-ben", "first-ada"))
+    assert "not admitted" not in it.refusal(f"{apply} --dry-run", status=0)
+    wrong = "cardhive ceremony sign first.json x --key cy.key --passphrase-file -"
+    assert "passphrase is wrong" in it.refusal(wrong, stdin="incorrect horse\n")
+    assert "add --yes" in it.refusal(wrong, CARDHIVE_CEREMONY_SIGN_YES="0")
+    assert it.sh(apply).stdout.count(" ready ") == 3
+    it.refusal(apply, status=0)
+    assert "Ada's key opens their share" in it.sh(backup).stdout
+
+
+def restore_from_the_backup(it):
+    admit, restore = it.blocks("All cards are destroyed")
+    heirs = re.findall(r"^(\w{32}) +awaits keys", it.sh(admit).stdout, re.MULTILINE)
+    *releases, restoring = restore.splitlines()
+    it.sh("\n".join(releases), HEIR=heirs[1])
+    share = json.loads((it.folder / "ben.share.json").read_text())
+    share["parcel"] = share["parcel"][:-32] + "0" * 32
+    (it.folder / "wrong.json").write_text(json.dumps(share))
+    for other, cause in (
+        ("", "takes the shares of 2 custodians, and there are 1"),
+        ("ada.share.json", "two of the shares are Ada's"),
+        ("wrong.json", "refuses the share of Ben"),
+    ):
+        assert cause in it.refusal(restoring.replace("ben.share.json", other))
+    assert "rotated to version 2" in it.refusal("cardhive backup check backup-1.json", status=1)
+    assert it.sh(restoring).stdout.count(" ready ") == len(heirs) == 2
+
+
+@pytest.fixture
+def ceremonies(tmp_path):
+    return Ceremonies(tmp_path)
+
+
+async def test_a_hive_outlives_its_first_keys_a_custodian_and_every_card(ceremonies):
+    it = ceremonies
+    with it.farm("rack", 3) as rack:
+        found_a_hive(it)
+        rack.stop(signal.SIGTERM)
+        # A copy of the cards stands in for the member in the safe.
+        shutil.copytree(it.folder / "rack", it.folder / "safe")
+        it.at_hand = "safe"
+        rack.start()
+        with it.controller("rack") as controller:
+            await it.new_tenant()
+            async with Client(it.folder / "acme") as client:
+                await client.enrol_token("fob", "hotp", secret=SECRET)
+                assert await client.verify("fob", CODES[0])
+                await client.generate_key("k")
+                signature = await client.sign("k", bytes(32))
+            it.follow("Adding cards")
+            it.follow("A card is lost or broken", CARD=it.hive()["cards"][2]["id"])
+            with it.farm("safe", 3):
+                assert "Everything is resealed" in it.follow("Rotating the hive's keys")
+            it.follow("A custodian leaves, or loses their key")
+            assert controller.stop(signal.SIGTERM) == 0
+    for destroyed in ("rack", "safe"):
+        shutil.rmtree(it.folder / destroyed)
+
+    it.at_hand = "new"
+    with it.farm("new", 2):
+        restore_from_the_backup(it)
+        with it.controller("new"):
+            async with Client(it.folder / "acme") as client:
+                assert not await client.verify("fob", CODES[0])
+                assert await client.verify("fob", CODES[1])
+                assert await client.sign("k", bytes(32)) == signature
+
+    hive = it.hive()
+    assert (hive["key_version"], hive["rotating"]) == (2, False)
+    assert [custodian["name"] for custodian in hive["custodians"]] == ["Ada", "Ben", "Di"]
+    assert [card["retired"] for card in hive["cards"]] == [False, False, True, False, False]
+    assert it.followed == set(re.findall(r"^## (.+)$", (CHECKOUT / PAGE).read_text(), re.MULTILINE))
+    assert not any(PASSPHRASE in log.read_text() for log in it.folder.glob("*.log"))
