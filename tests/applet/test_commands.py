@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from cardhive.provisioning.probe import probe
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -15,6 +14,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cardhive.protocol.batch import MAX_BATCH, decode_answers
 from cardhive.protocol.codes import Hash, Instruction, Operation, Outcome, Status
 from cardhive.protocol.link import LinkError
+from cardhive.provisioning.probe import probe
 from tests.applet.driver import Stored, call, encode, refusal, resync, sign, unlock, verify
 from tests.client.otp import WRONG, code, repeated_digits
 
