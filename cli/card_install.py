@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import asking, output
-from cardhive.cli.card_progress import bars
 from cardhive.cli.options import Json, Yes, file_option, folder_option, option
+from cardhive.cli.progress import bars
 from cardhive.cli.readers import Readers, readers_with_cards
 from cardhive.controller.links.pcsc.link import PcscLink
 from cardhive.host.files import exclusive, private_directory

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from cardhive.cli import output
-from cardhive.cli.card_progress import bars
 from cardhive.cli.options import Json, option
+from cardhive.cli.progress import bars
 from cardhive.cli.readers import FarmFolder, Readers, card_links
 from cardhive.controller.links.farm import farm_links
 from cardhive.protocol.card import Card

@@ -1,17 +1,44 @@
 """Progress bars. They go to standard error, and only to a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yields a function that advances the bar, by one step or by as many as it is given."""
+    with _progress(MofNCompleteColumn()) as progress:
+        yield partial(progress.advance, progress.add_task(title, total=total))
+
+
+@contextmanager
+def bars(readers: Sequence[str], steps: int) -> Iterator[Callable[[str, str], None]]:
+    """A bar for each reader. Yields what to call as a reader begins a step."""
+    with _progress(TextColumn("{task.fields[step]}", markup=False)) as progress:
+        tasks = {name: progress.add_task(name, total=steps, step="waiting") for name in readers}
+        begun = set()
+
+        def begin(reader: str, step: str) -> None:
+            progress.update(tasks[reader], advance=reader in begun, step=step)
+            begun.add(reader)
+
+        yield begin
+
+
+def _progress(last: ProgressColumn) -> Progress:
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as it:
-        yield partial(it.advance, it.add_task(title, total=total))
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
+    return Progress(
+        *columns, last, console=console, transient=True, disable=not console.is_terminal
+    )

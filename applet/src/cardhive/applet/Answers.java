@@ -78,7 +78,9 @@ final class Answers {
         state[END] = Util.arrayCopyNonAtomic(from, at, io, state[END], length);
     }
 
-    /** Replies with the new instance and {@code length} more bytes; then comes {@link #appendBlob}. */
+    /**
+     * Replies with the new instance and {@code length} more bytes; then comes {@link #appendBlob}.
+     */
     void created(Slot slot, byte[] blob, short length) {
         Util.arrayCopyNonAtomic(blob, Blob.INSTANCE,
                 frame, (short) (Frame.PAYLOAD + 1), Size.INSTANCE);

@@ -88,7 +88,8 @@ final class Audit {
 
     /**
      * For an operation that consumes no version, the request's tag takes its place, once the reply
-     * is sealed. So a replayed enrolment shows, and no two uses of a key look alike to other tenants.
+     * is sealed. So a replayed enrolment shows, and no two uses of a key look alike to other
+     * tenants.
      */
     void markRequest() {
         short version = (short) (RECORDS - Size.VERSION + state[PENDING] * RECORD_SIZE);
@@ -102,7 +103,8 @@ final class Audit {
         }
         state[PENDING] = 0;
         Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, io, CALLER, Slot.CALLER_SIZE);
-        sha256.doFinal(io, CALLER, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE), link, COMMITMENT);
+        sha256.doFinal(io, CALLER, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE),
+                link, COMMITMENT);
         Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, link, PSEUDONYM, Size.PSEUDONYM);
         link[COUNT] = count;
         sha256.doFinal(link, (short) 0, LINK_SIZE, link, (short) 0);

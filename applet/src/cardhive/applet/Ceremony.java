@@ -62,7 +62,9 @@ final class Ceremony {
         return parcels.seal(Purpose.WELCOME, hive.manifest(), (short) 0, lent);
     }
 
-    /** A manifest does not fit in RAM beside a welcome, a share or signatures, so it comes first. */
+    /**
+     * A manifest does not fit in RAM beside a welcome, a share or signatures, so it comes first.
+     */
     short offerManifest(short length) {
         (hive.isMember() ? hive.spareManifest() : hive.manifest()).set(ram.io, length);
         return 0;

@@ -14,6 +14,7 @@ final class CodeSearch {
     static final short CANDIDATE_END = CANDIDATE + WIDE - 1;
     private static final short LOWEST = CANDIDATE + WIDE;
     private static final short STEP = LOWEST + WIDE;
+    private static final short SECOND_CODE = Frame.PAYLOAD + CODE_SIZE;
 
     private final Hmac hmac;
     private final byte[] frame;
@@ -27,7 +28,8 @@ final class CodeSearch {
 
     /**
      * No counter counts that is below the blob's next one or below the client's floor, so an old
-     * blob revives no code. Offsets count from the time step for TOTP, and from that limit for HOTP.
+     * blob revives no code. Offsets count from the time step for TOTP, and from that limit for
+     * HOTP.
      */
     void start(boolean timed, short state, short floorAt, short width) {
         Util.arrayFillNonAtomic(frame, LOWEST, (short) (2 * WIDE), (byte) 0);
@@ -48,9 +50,9 @@ final class CodeSearch {
 
     /**
      * Tries the offsets from {@code first} to {@code last} for the code that starts the payload, or
-     * for the two that start it to come in a row. Returns the offset of the last code, whose counter
-     * is left at {@link #CANDIDATE}. Nothing matches unless {@code veto} is zero: a wrong PIN takes
-     * the same path and the same time as a wrong code.
+     * for the two that start it to come in a row. Returns the offset of the last code, whose
+     * counter is left at {@link #CANDIDATE}. Nothing matches unless {@code veto} is zero: a wrong
+     * PIN takes the same path and the same time as a wrong code.
      */
     short find(boolean timed, short first, short last, boolean pair, byte veto) {
         Util.arrayCopyNonAtomic(frame, timed ? STEP : LOWEST, frame, CANDIDATE, WIDE);
@@ -68,7 +70,7 @@ final class CodeSearch {
                 short miss = difference(value, Frame.PAYLOAD);
                 if (pair) {
                     short firstMiss = miss;
-                    miss = (short) (before | difference(value, (short) (Frame.PAYLOAD + CODE_SIZE)));
+                    miss = (short) (before | difference(value, SECOND_CODE));
                     before = firstMiss;
                 }
                 if ((short) (miss | veto) == 0) {
@@ -81,9 +83,9 @@ final class CodeSearch {
     }
 
     /**
-     * Zero if a 31-bit value, cut to the token's digits, equals a code. It converts without a branch
-     * on the value: in base 100, 2^8 is (2 56), 2^16 is (6 55 36) and 2^24 is (16 77 72 16), and no
-     * column's sum overflows a short.
+     * Zero if a 31-bit value, cut to the token's digits, equals a code. It converts without a
+     * branch on the value: in base 100, 2^8 is (2 56), 2^16 is (6 55 36) and 2^24 is (16 77 72 16),
+     * and no column's sum overflows a short.
      */
     private short difference(short value, short code) {
         short b3 = (short) (frame[value] & 0x7F);

@@ -34,8 +34,8 @@ final class Envelope {
     }
 
     /**
-     * Opens a payload made of the client's point and a sealed secret, and returns the length of
-     * the secret. It shares the request's associated data, which binds it to the tenant, generation,
+     * Opens a payload made of the client's point and a sealed secret, and returns the length of the
+     * secret. It shares the request's associated data, which binds it to the tenant, generation,
      * operation and object. The caller must {@link #giveBack} the slot, whatever happens.
      */
     short open(Slot slot, short length) throws UserException {

@@ -31,7 +31,9 @@ final class Grants {
         this.purses = purses;
     }
 
-    /** Takes a challenge and an account, and signs for its purse, or with zeros that it has none. */
+    /**
+     * Takes a challenge and an account, and signs for its purse, or with zeros that it has none.
+     */
     short state(short length) {
         Require.that(length == STATED_ACCOUNT + Size.ACCOUNT, Status.WRONG_LENGTH);
         Bytes.zero(io, length, (short) (STATEMENT_END - length));

@@ -11,7 +11,8 @@ final class Hmac {
     private static final short OUTER = Frame.WORK + 2 * Size.BLOCK;
 
     private final MessageDigest sha1 = MessageDigest.getInstance(MessageDigest.ALG_SHA, false);
-    private final MessageDigest sha512 = MessageDigest.getInstance(MessageDigest.ALG_SHA_512, false);
+    private final MessageDigest sha512 =
+            MessageDigest.getInstance(MessageDigest.ALG_SHA_512, false);
     private final MessageDigest sha256;
     private final byte[] frame;
     private final byte[] scratch;

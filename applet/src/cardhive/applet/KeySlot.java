@@ -34,7 +34,9 @@ final class KeySlot {
 
     /** The stage is the next part that is awaited, or WARM; zero after a reset. */
     private final byte[] state = Ram.bytes((short) 2);
-    /** Each is an opened head, at a blob's offsets. It holds no secret, and counts only when staged. */
+    /**
+     * Each is an opened head, at a blob's offsets. It holds no secret, and counts only when staged.
+     */
     private final Object[] heads = new Object[PLACES];
     private final KeyPair[] pairs = new KeyPair[PLACES];
     private final Cipher signer = Cipher.getInstance(Cipher.ALG_RSA_NOPAD, false);

@@ -76,7 +76,8 @@ final class Keys {
         frame[(short) (info + INFO_TOTAL_LENGTH)] = (byte) (INFO_SIZE - 2 + digestLength);
         frame[(short) (info + INFO_HASH)] = (byte) (hash - Hash.SHA256 + 1);
         frame[(short) (info + INFO_DIGEST_LENGTH)] = (byte) digestLength;
-        Util.arrayFillNonAtomic(frame, Requests.RESULT, (short) (info - Requests.RESULT), (byte) 0xFF);
+        Util.arrayFillNonAtomic(frame, Requests.RESULT, (short) (info - Requests.RESULT),
+                (byte) 0xFF);
         Util.setShort(frame, Requests.RESULT, (short) 0x0001);
         frame[(short) (info - 1)] = 0;
     }

@@ -24,8 +24,8 @@ final class Lockout {
     }
 
     /**
-     * Cards have no clock, so the time is the request's. A wait beyond the longest delay is ignored:
-     * one request with a wrong time must not shut a token for years.
+     * Cards have no clock, so the time is the request's. A wait beyond the longest delay is
+     * ignored: one request with a wrong time must not shut a token for years.
      */
     short secondsToWait(short state) {
         if (!hasReached(state, Token.BACKOFF_AFTER)) {

@@ -54,7 +54,8 @@ final class Probe {
     private short writeMemory() {
         short at = Util.setShort(ram.io, (short) 0, ramAtInstall);
         at = Util.setShort(ram.io, at, Ram.free());
-        return Util.setShort(ram.io, at, JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_PERSISTENT));
+        return Util.setShort(ram.io, at,
+                JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_PERSISTENT));
     }
 
     /** Only on a blank card, which has never held a tenant's key. The key is never left warm. */

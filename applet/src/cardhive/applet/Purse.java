@@ -80,7 +80,9 @@ final class Purse {
         floats[index]--;
     }
 
-    /** Draws double, to spare the cells, but leave three quarters of the reserve out of harm's way. */
+    /**
+     * Draws double, to spare the cells, but leave three quarters of the reserve out of harm's way.
+     */
     private void draw() {
         reserve.read(scratch, SUM);
         short held = Bytes.clamp(scratch, SUM, Size.AMOUNT);

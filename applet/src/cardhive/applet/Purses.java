@@ -3,7 +3,9 @@ package cardhive.applet;
 import javacard.framework.ISOException;
 import javacard.framework.Util;
 
-/** The card's purses. An account has at most one of them, so one statement tells all that it has. */
+/**
+ * The card's purses. An account has at most one of them, so one statement tells all that it has.
+ */
 final class Purses {
     private static final byte COUNT = 64;
     private static final byte DISCARD = 1;

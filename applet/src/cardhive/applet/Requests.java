@@ -179,7 +179,7 @@ final class Requests {
                 answers.reply(slot, Effect.DELETE, Outcome.OK, (short) 0);
                 break;
             default:
-                // RESTORE: the card vouches that a blob from the client is whole and the client's own.
+                // RESTORE: the card vouches that a client's blob is whole, and its own.
                 answers.reply(slot, Effect.RESTORE, Outcome.OK, (short) 0);
                 answers.append(blob, Blob.INSTANCE, Size.INSTANCE);
         }

@@ -31,7 +31,9 @@ final class Tokens {
         lockout = new Lockout(ram);
     }
 
-    /** The payload is the code, the floor, the time step for TOTP, and the PIN's digest if needed. */
+    /**
+     * The payload is the code, the floor, the time step for TOTP, and the PIN's digest if needed.
+     */
     void verify(Slot slot, short length, short bodyLength) throws UserException {
         short state = Token.state(bodyLength);
         boolean hasPin = Token.hasPin(blob);
@@ -53,7 +55,8 @@ final class Tokens {
         // The expected step comes first, because it is nearly always the one.
         short found = search.find(timed, drift, (short) (drift + window), false, wrongPin);
         if (found == CodeSearch.NOT_FOUND && timed) {
-            found = search.find(true, (short) (drift - window), (short) (drift - 1), false, wrongPin);
+            found = search.find(true, (short) (drift - window), (short) (drift - 1),
+                    false, wrongPin);
         }
         if (failed && found != CodeSearch.NOT_FOUND) {
             lockout.clear(state);
@@ -90,7 +93,9 @@ final class Tokens {
         update(slot, state, Outcome.OK, (short) 0);
     }
 
-    /** The counters after the codes have four bytes each, or eight. Returns whether this is TOTP. */
+    /**
+     * The counters after the codes have four bytes each, or eight. Returns whether this is TOTP.
+     */
     private boolean startSearch(short state, short codesSize, short length) throws UserException {
         short width = (short) (length - codesSize);
         boolean timed = blob[Blob.TYPE] == ObjectType.TOTP;

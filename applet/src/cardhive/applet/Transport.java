@@ -67,7 +67,8 @@ final class Transport {
             if (batch != null) {
                 batch.feed(buffer, at, (short) (at + received));
             } else {
-                Require.that(received <= (short) (Ram.IO_SIZE - state[LENGTH]), Status.WRONG_LENGTH);
+                Require.that(received <= (short) (Ram.IO_SIZE - state[LENGTH]),
+                        Status.WRONG_LENGTH);
                 state[LENGTH] = Bytes.copy(buffer, at, io, state[LENGTH], received);
             }
             left -= received;
@@ -113,6 +114,7 @@ final class Transport {
         if (unsent == 0) {
             return ISO7816.SW_NO_ERROR;
         }
-        return (short) (ISO7816.SW_BYTES_REMAINING_00 | (unsent < SHORT_RESPONSE_SIZE ? unsent : 0));
+        return (short) (ISO7816.SW_BYTES_REMAINING_00
+                | (unsent < SHORT_RESPONSE_SIZE ? unsent : 0));
     }
 }
