@@ -54,6 +54,8 @@ class Ledger:
     def __init__(self) -> None:
         self.cards: dict[bytes, dict[int, Purse]] = {}
         self.accounts: dict[Account, dict[bytes, Purse]] = {}
+        self.in_flight: dict[Account, int] = {}
+        """Credits that have left one card and not yet reached the other."""
         self.leaving: set[bytes] = set()
         """Cards that are being retired."""
         self._recent: deque[Account | None] = deque()
@@ -93,7 +95,8 @@ class Ledger:
         return [purse for purse in self.accounts.get(account, {}).values() if purse.balance]
 
     def balance(self, account: Account) -> int:
-        return sum(purse.balance for purse in self.accounts.get(account, {}).values())
+        purses = self.accounts.get(account, {}).values()
+        return sum(purse.balance for purse in purses) + self.in_flight.get(account, 0)
 
     def count_traffic(self, account: Account | None, requests: int) -> None:
         self._recent.extend([account] * requests)

@@ -101,6 +101,7 @@ class Purses:
             voucher = await card.command(Instruction.GIVE_CREDITS, data, purse.index)
             given = int.from_bytes(voucher[: Size.AMOUNT])
             purse.balance = max(purse.balance - given, 0) if given == move.amount else 0
+            self._ledger.in_flight[move.account] = given
             self.publish([move.account])
             return voucher
 
@@ -108,11 +109,15 @@ class Purses:
             purse = self._known(move.receiver, move.account)
             await card.command(Instruction.TAKE_CREDITS, voucher, purse.index)
             purse.balance += int.from_bytes(voucher[: Size.AMOUNT])
+            self._ledger.in_flight.pop(move.account, None)
             self.publish([move.account])
 
         challenge = await self._pool.on_card(move.receiver, ask)
-        voucher = await self._pool.on_card(move.giver, give)
-        await self._pool.on_card(move.receiver, take)
+        try:
+            voucher = await self._pool.on_card(move.giver, give)
+            await self._pool.on_card(move.receiver, take)
+        finally:
+            self._ledger.in_flight.pop(move.account, None)
 
     def _known(self, card_id: bytes, account: Account) -> Purse:
         if purse := self._ledger.purse(card_id, account):

@@ -15,8 +15,11 @@ from cardhive.client import (
 )
 from cardhive.client._credits import grant_once
 from cardhive.controller import rations
-from cardhive.controller.credits.ledger import MIN_BLOCK, MIN_CARDS
-from cardhive.protocol.codes import Right
+from cardhive.controller.credits.ledger import MIN_BLOCK, MIN_CARDS, Move
+from cardhive.protocol.card import Card
+from cardhive.protocol.codes import Instruction, Right
+from cardhive.protocol.credits import Account
+from cardhive.protocol.messages import Credits
 from tests.client.otp import WRONG, code
 from tests.credits.office import ask_for_purse, holdings, insert, open_office, pull, until
 
@@ -115,6 +118,23 @@ async def test_a_tenant_is_warned_once_at_a_tenth_and_once_at_none(office, caplo
     ]
     await office.grant(30)
     assert not (await office.client.balance()).low
+
+
+async def test_credits_on_their_way_between_cards_do_not_look_spent(office, monkeypatch):
+    await office.grant(100)
+    keeper, command, seen = office.stack.controller.credits, Card.command, []
+    (purse,) = keeper.ledger.funded(account := Account(office.id, 0))
+
+    async def watching(card, instruction, *arguments, **options):
+        if instruction is Instruction.TAKE_CREDITS:
+            seen.append(keeper.outlook(account))
+        return await command(card, instruction, *arguments, **options)
+
+    monkeypatch.setattr(Card, "command", watching)
+    receiver = next(card for card in keeper.ledger.cards if card != purse.card)
+    async with keeper.still(account):
+        await keeper.move(Move(account, purse.card, receiver, 99))
+    assert seen == [keeper.outlook(account)] == [Credits(left=100, low=False)]
 
 
 async def test_a_replayed_grant_adds_nothing_and_hushes_no_warning(office):
