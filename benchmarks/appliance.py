@@ -21,6 +21,8 @@ from cardhive.provisioning.unattended import provision
 from cardhive.simulator.farm import Farm
 from cardhive.simulator.meter import INSTANT
 
+_PATIENCE_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class Array:
@@ -159,8 +161,12 @@ class Appliance:
         for card in cards:
             await self.farm.insert(card)
 
-    async def ready_cards(self) -> int:
-        return len(self.controller.pool.ready)
+    async def await_ready_cards(self, count: int) -> None:
+        for _ in range(_PATIENCE_SECONDS):
+            if (ready := len(self.controller.pool.ready)) == count:
+                return
+            await asyncio.sleep(1)
+        raise RuntimeError(f"{count} cards should be ready, but {ready} are")
 
     async def stop_controller(self) -> None:
         if self._array:

@@ -1,5 +1,6 @@
 """A hive under test, and what its cards did under a load."""
 
+import math
 import random
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -31,8 +32,9 @@ class Usage:
         )
 
     @property
-    def jobs(self) -> int:
-        return self.after.tally.jobs - self.before.tally.jobs
+    def jobs(self) -> float:
+        """NaN if the host stalled for the whole window."""
+        return self.after.tally.jobs - self.before.tally.jobs or math.nan
 
     @property
     def slot_hits(self) -> float:
@@ -40,7 +42,7 @@ class Usage:
 
     @property
     def mean_batch(self) -> float:
-        return self.jobs / (self.after.tally.turns - self.before.tally.turns)
+        return self.jobs / (self.after.tally.turns - self.before.tally.turns or math.nan)
 
 
 class Crowd:
@@ -82,6 +84,7 @@ class Hive:
         async def read() -> None:
             readings.append(await self.appliance.call(Appliance.read))
 
+        await self.tenants.connect(sum(loop.connections for loop in loops))
         await drive(loops, window, read)
         await self.appliance.call(Appliance.hurry)
         return Usage(array, window, *readings)

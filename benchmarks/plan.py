@@ -13,10 +13,10 @@ class Plan:
     signers: int = 20
     dying_cards: int = 5
     metered_tenants: int = 20
-    spreading_verifications: int = 40_000
+    spreading_verifications: int = 80_000
     """Those after the grants, in which credits spread over the cards."""
     cpu_verifications: int = 5000
-    wear_verifications: int = 1 << 18
+    wear_verifications: int = 1 << 17
     stored_tokens: tuple[int, int] = (100_000, 1_000_000)
     active_tokens: int = 1000
     """Those that are really enrolled and verified, in a filled store or on a peer."""

@@ -25,4 +25,5 @@ def draw(plot: Plot, folder: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
     axes.legend(frameon=False)
+    folder.mkdir(exist_ok=True)
     figure.savefig(folder / f"{plot.name}.png")

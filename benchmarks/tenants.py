@@ -34,8 +34,11 @@ from cardhive.protocol import payloads
 from cardhive.protocol.codes import ALL_RIGHTS, Operation, Outcome
 from cardhive.protocol.credits import MAX_GRANT
 from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.messages import Health
 
 SECRET_BYTES = 20
+_MAX_CONNECTIONS = 1280
+_HANDSHAKES_AT_ONCE = 64
 _BEYOND_ANY_WINDOW = 1000
 
 
@@ -100,11 +103,11 @@ class Tenant(Client):
 
 
 class _ManyServers(Remote):
-    """One SDK limits its connections. This one stands for many, so no request waits in it."""
+    """It stands for many SDKs, so it has more connections than any load needs."""
 
     @staticmethod
     def _connector(tls: ssl.SSLContext) -> aiohttp.TCPConnector:
-        return aiohttp.TCPConnector(ssl=tls, limit=0, keepalive_timeout=60)
+        return aiohttp.TCPConnector(ssl=tls, limit=_MAX_CONNECTIONS, keepalive_timeout=60)
 
 
 class Tenants:
@@ -132,6 +135,13 @@ class Tenants:
                     yield cls(folder, address, remote, manifest, witness, turns)
         finally:
             await witness.close()
+
+    async def connect(self, connections: int) -> None:
+        """Open them ahead of a load. Handshakes in an open loop would feed on their own delay."""
+        for count in range(connections % _HANDSHAKES_AT_ONCE, connections + 1, _HANDSHAKES_AT_ONCE):
+            await asyncio.gather(
+                *(self._remote.call("GET", "/healthz", Health) for _ in range(count))
+            )
 
     async def add(self, *, metered: bool = False) -> Tenant:
         """A metered tenant gets one grant, larger than any run can spend."""

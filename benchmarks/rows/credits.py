@@ -1,5 +1,7 @@
 """The share of card time that credits and checkpoints take, when every tenant is metered."""
 
+import math
+
 from benchmarks.appliance import Appliance, Reading
 from benchmarks.bench import Bench
 from benchmarks.hive import running_hive
@@ -23,7 +25,8 @@ def _shares(before: Reading, after: Reading, debit_seconds: float) -> list[float
 
     debits = (after.tally.jobs - before.tally.jobs) * debit_seconds
     parts = [spent_on(Instruction.CHECKPOINT), spent_on(*_MOVES), debits]
-    return [seconds / (after.meters.busy - before.meters.busy) for seconds in (*parts, sum(parts))]
+    busy = after.meters.busy - before.meters.busy or math.nan
+    return [seconds / busy for seconds in (*parts, sum(parts))]
 
 
 async def run(bench: Bench, report: Report) -> None:

@@ -4,7 +4,7 @@ import asyncio
 
 from benchmarks.appliance import Appliance
 from benchmarks.bench import Bench
-from benchmarks.load import Loop
+from benchmarks.load import Loop, drive
 from benchmarks.report import Report
 
 
@@ -18,11 +18,12 @@ async def run(bench: Bench, report: Report) -> None:
 
     loop = Loop(crowd.verify, bench.outstanding)
     await hive.appliance.call(Appliance.start, array, window.speed)
-    await asyncio.gather(hive.watch(array, window, [loop]), kill())
-    left = await hive.appliance.call(Appliance.ready_cards)
+    await hive.tenants.connect(loop.connections)
+    await asyncio.gather(drive([loop], window), kill())
+    await hive.appliance.call(Appliance.hurry)
+    left = array.cards - len(dying)
+    await hive.appliance.call(Appliance.await_ready_cards, left)
     await hive.appliance.call(Appliance.insert, dying)
-    if left != array.cards - len(dying):
-        raise RuntimeError(f"{len(dying)} of {array.cards} cards were to die, but {left} are left")
 
     failed = len(loop.shed)
     table = report.table("faults", "Cards", "Answered", "Failed", "p50", "p99", "Longest")

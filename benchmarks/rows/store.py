@@ -16,7 +16,7 @@ from benchmarks.tenants import Tenant
 from cardhive.simulator.meter import INSTANT
 
 _ARRAY = Array(INSTANT, 4)
-_PER_SECOND = 80
+_PER_SECOND = 40
 _LAYERS = 10
 
 
@@ -57,7 +57,9 @@ async def run(bench: Bench, report: Report) -> None:
             starts.append(time.perf_counter() - began)
             hives.append(hive)
             loops.append(Loop(tenant.verify_any, per_second=_PER_SECOND))
-        await drive(loops, bench.real_time(3, 15))
+        for hive, loop in zip(hives, loops, strict=True):
+            await hive.tenants.connect(loop.connections)
+        await drive(loops, bench.real_time(5, 20))
         for size, hive, loop, start in zip(sizes, hives, loops, starts, strict=True):
             megabytes = resident_megabytes(hive.appliance.pid)
             on_disk = hive.address.database.stat().st_size / 1e6
