@@ -25,6 +25,8 @@ CHECKPOINT_SECONDS = 30.0
 _MAX_ENTRIES = 2000
 _MAX_UNSTORED = 1000
 _TICK_SECONDS = 0.5
+_TICKS_FOR_ALL = 10
+_MIN_AT_ONCE = 4
 
 
 class AuditKeeper:
@@ -66,7 +68,10 @@ class AuditKeeper:
             while True:
                 await asyncio.sleep(_TICK_SECONDS)
                 now = time.monotonic()
-                for card_id in [card_id for card_id, due in self._due.items() if due <= now]:
+                due = sorted((at, card_id) for card_id, at in self._due.items() if at <= now)
+                # Cards that started together would else all stop to sign together, for ever.
+                at_once = max(_MIN_AT_ONCE, len(self._entries) // _TICKS_FOR_ALL)
+                for _, card_id in due[:at_once]:
                     del self._due[card_id]
                     tasks.create_task(self._try_checkpoint(card_id))
 

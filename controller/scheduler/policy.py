@@ -95,7 +95,7 @@ class Rules(Generic[T]):
             line = queue.needing[context].jobs
             if len(line) > 1:
                 limit = MAX_BATCH_OF_LONG_QUEUE if is_long else MAX_BATCH
-                wanted = max(self._share_of(card), 2 if pair_up else 1)
+                wanted = max(self._share_of(card), 2 if pair_up and context in card.warmths else 1)
                 size = min(wanted, limit, self._policy.max_batch)
                 jobs = list(takewhile(lambda job: job.batchable, islice(line, size)))
         for job in jobs:

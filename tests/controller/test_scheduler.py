@@ -121,7 +121,7 @@ def test_a_free_card_prefers_its_key_to_its_context() -> None:
 
 
 @pytest.mark.parametrize(
-    ("backlog", "size"), [(1, 1), (2, 2), (16, 2), (17, 3), (24, 3), (64, 8), (100, 8)]
+    ("backlog", "size"), [(1, 1), (2, 1), (16, 2), (17, 3), (24, 3), (64, 8), (100, 8)]
 )
 def test_a_batch_is_the_cards_share_of_the_backlog(backlog: int, size: int) -> None:
     scheduler = busy_array(8)
@@ -129,6 +129,12 @@ def test_a_batch_is_the_cards_share_of_the_backlog(backlog: int, size: int) -> N
     queue(scheduler, [job(f"other {n}") for n in range(backlog - len(jobs))], 2)
     queue(scheduler, [job("slow", Work.SLOW) for _ in range(20)], 2)
     assert next_jobs(scheduler, 0, 3) == jobs[:size]
+
+
+def test_a_free_card_takes_two_of_a_warm_context() -> None:
+    scheduler = busy_array(8, warm_for=job("a"))
+    jobs = queue(scheduler, [job("a") for _ in range(3)], 10)
+    assert next_jobs(scheduler, 0, 10) == jobs[:2]
 
 
 def test_jobs_are_not_paired_while_another_card_is_idle() -> None:

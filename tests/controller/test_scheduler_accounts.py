@@ -48,7 +48,7 @@ def test_a_batch_holds_one_account_and_is_shared_among_its_cards() -> None:
     scheduler = busy_array(20)
     scheduler.serve("x", [0, 1], 0)
     scheduler.serve("y", [0, 1, 2, 3], 0)
-    jobs = queue(scheduler, [metered(account) for account in "xyxyxyxy"], 1)
+    jobs = queue(scheduler, [metered(account) for account in "xyxyxyxyy"], 1)
     assert next_jobs(scheduler, 2, 2) == jobs[1:4:2]
     assert next_jobs(scheduler, 0, 2) == jobs[0:6:2]
 
