@@ -32,7 +32,7 @@ def routes(controller: Controller) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["tenants"])
     store = controller.objects.store
 
-    @router.post("/requests")
+    @router.post("/requests", response_model_exclude_defaults=True)
     async def submit(submission: Submission, request: Request) -> Delivery:
         """Have a card answer a sealed request."""
         return await controller.objects.submit(request.state.caller, submission)

@@ -30,11 +30,13 @@ class Label(Document):
 
 class Names:
     def __init__(self, name_key: bytes) -> None:
-        self._key = name_key
+        self._keyed = hmac.new(name_key, digestmod="sha256")
         self._cipher = AESGCM(self.digest(HostPurpose.OBJECT_LABEL, b""))
 
     def digest(self, purpose: HostPurpose, data: bytes) -> bytes:
-        return hmac.digest(self._key, crypto.label(purpose) + data, "sha256")
+        mac = self._keyed.copy()
+        mac.update(crypto.label(purpose) + data)
+        return mac.digest()
 
     def object_id(self, kind: Kind, name: str) -> bytes:
         return self.digest(HostPurpose.OBJECT_ID, f"{kind}:{name}".encode())[: Size.OBJECT]

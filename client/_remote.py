@@ -107,7 +107,7 @@ class Remote:
             async with self._session.request(
                 method,
                 self.url + path,
-                data=body.to_line() if body else None,
+                data=body.model_dump_json(exclude_defaults=True).encode() if body else None,
                 headers=headers,
                 timeout=timeout,
                 allow_redirects=False,

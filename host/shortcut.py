@@ -40,6 +40,8 @@ class Shortcut:
         if self._takes_request:
             arguments["request"] = request
         reply = self._reply.dump_json(
-            await route.endpoint(**arguments), exclude_none=route.response_model_exclude_none
+            await route.endpoint(**arguments),
+            exclude_none=route.response_model_exclude_none,
+            exclude_defaults=route.response_model_exclude_defaults,
         )
         return Response(reply, route.status_code or 200, media_type=JSON_MEDIA_TYPE)

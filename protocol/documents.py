@@ -1,6 +1,6 @@
 """The building blocks of JSON files and messages."""
 
-import base64
+import binascii
 import json
 from contextlib import suppress
 from typing import Annotated, Any, TypeVar
@@ -28,13 +28,18 @@ def _from_hex(value: object) -> object:
     raise ValueError("must be lower-case hex")
 
 
+def _to_base64(data: bytes) -> str:
+    return binascii.b2a_base64(data, newline=False).decode()
+
+
 def _from_base64(value: object) -> object:
     if isinstance(value, bytes):
         return value
     if isinstance(value, str):
         with suppress(ValueError):
-            decoded = base64.b64decode(value, validate=True)
-            if base64.b64encode(decoded).decode() == value:
+            decoded = binascii.a2b_base64(value)
+            # One spelling only, which also refuses whatever the decoder skipped.
+            if _to_base64(decoded) == value:
                 return decoded
     raise ValueError("must be standard base64, with padding")
 
@@ -48,7 +53,7 @@ Hex = Annotated[
 Base64 = Annotated[
     bytes,
     BeforeValidator(_from_base64),
-    PlainSerializer(lambda data: base64.b64encode(data).decode(), str, when_used="json"),
+    PlainSerializer(_to_base64, str, when_used="json"),
     WithJsonSchema({"type": "string", "format": "byte", "contentEncoding": "base64"}),
 ]
 

@@ -104,6 +104,9 @@ class Scheduler(Generic[T]):
         self._check_not_waiting([job])
         self._rules.check_room_for(job.tenant)
         job.arrival, job.serial = now, next(self._serials)
+        if job.work is not Work.SLOW and self._idle.can_serve(job.account):
+            # No job that could use those cards is waiting, so this one need not queue.
+            return [self._begin(self._idle_card_for(job), [job], now)]
         self._backlog.add(job, self._rules.deferral_of(job))
         return self._fill_idle_cards([job.account], now)
 
@@ -187,13 +190,18 @@ class Scheduler(Generic[T]):
             if queue is None:
                 break
             job = queue.all.head
-            card = self._idle.best_for(queue.account, self._rules.warmths_sought(job))
-            self._idle.remove(card)
-            turns.append(self._start(card, job, now, pair_up=False))
+            turns.append(self._start(self._idle_card_for(job), job, now, pair_up=False))
         return turns
 
+    def _idle_card_for(self, job: Job[T]) -> Card[T]:
+        card = self._idle.best_for(job.account, self._rules.warmths_sought(job))
+        self._idle.remove(card)
+        return card
+
     def _start(self, card: Card[T], first: Job[T], now: float, *, pair_up: bool) -> Assignment[T]:
-        jobs = self._rules.take_batch(card, first, now, pair_up=pair_up)
+        return self._begin(card, self._rules.take_batch(card, first, now, pair_up=pair_up), now)
+
+    def _begin(self, card: Card[T], jobs: list[Job[T]], now: float) -> Assignment[T]:
         if _is_slow(jobs):
             self._slow_turns += 1
         turn = card.begin(jobs, now)
