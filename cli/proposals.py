@@ -48,6 +48,8 @@ def admit(
     for seat in present:
         if seat.standing(hive) == "of another hive":
             raise ConflictError(f"the card in {seat.card.link.name} belongs to another hive")
+        if seat.identity.fingerprint:
+            membership.manifest_of(seat.identity, hive)
     new = [seat.identity.keys for seat in present if seat.standing(hive) == "not admitted"]
     if not new:
         raise NotFoundError("the transcript knows all of these cards already")
@@ -111,13 +113,15 @@ def rotate(
         if controller:
             operator = Operator.of(controller, ca, operator_token_file)
             drafted = await operator.ask("POST", "/v1/drafts", DraftedKeys)
+            if drafted.head != hive.head:
+                raise ConflictError(
+                    "the controller runs on another transcript: see `cardhive ceremony publish`"
+                )
             return Manifest.decode(drafted.manifest), drafted.draft
         async with seats.seated(reader, farm) as present:
-            return await membership.draft(find_member(present, hive).card, hive.manifest)
+            return await membership.draft(find_member(present, hive).card, hive)
 
     manifest, draft = asyncio.run(draw())
-    if manifest.serial != hive.manifest.serial + 1:
-        raise ConflictError("the controller runs on another transcript: see `ceremony publish`")
     # Of a controller's answer only the keys count, and the card's signature covers those.
     manifest = hive.manifest.amended(new_keys=manifest.keys)
     _propose(file, Proposal.to_amend(hive, manifest, draft=draft), json)

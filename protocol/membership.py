@@ -66,11 +66,12 @@ def manifest_of(identity: Identity, transcript: Transcript) -> Manifest:
     )
 
 
-async def draft(card: Card, current: Manifest) -> tuple[Manifest, Draft]:
-    """Have a member draw keys for the next manifest. Nothing changes until a quorum signs."""
-    blank = current.amended(new_keys=bytes(KEYS_SIZE))
+async def draft(card: Card, transcript: Transcript) -> tuple[Manifest, Draft]:
+    """Have a member draw keys for the next entry. Nothing changes until a quorum signs."""
+    current = transcript.manifest
+    data = current.amended(new_keys=bytes(KEYS_SIZE)).encoded + transcript.head
     card_id = (await card.identify()).keys.id
-    reader = Reader(await card.command(Instruction.DRAFT, blank.encoded), "the card's draft")
+    reader = Reader(await card.command(Instruction.DRAFT, data), "the card's draft")
     manifest = current.amended(new_keys=reader.take(KEYS_SIZE))
     welcome = reader.take(PARCEL_SIZE)
     return manifest, Draft(card=card_id, welcome=welcome, signature=reader.prefixed())

@@ -45,6 +45,7 @@ class NewTranscript(Document):
 
 
 class DraftedKeys(Response):
+    head: Hex = Field(description="Of the transcript that the draft can follow.")
     manifest: Hex
     draft: Draft
 

@@ -113,8 +113,11 @@ class Transcript:
     def find_manifest(self, manifest_hash: bytes | None) -> Manifest | None:
         return next((it for it in self.manifests if it.hash == manifest_hash), None)
 
+    def has(self, head: bytes) -> bool:
+        return head in self._heads
+
     def extends(self, other: "Transcript") -> bool:
-        return other.head in self._heads
+        return self.has(other.head)
 
     def keys_of(self, card: bytes) -> CardKeys:
         if card not in self.members:
@@ -181,7 +184,7 @@ class Transcript:
             raise IntegrityError("new keys come with a card's draft, and nothing else does")
         if draft := entry.draft:
             key = self.require_active(draft.card).admission.signing_key
-            word = manifest.statement(Purpose.DRAFT, manifest.hash + draft.welcome)
+            word = manifest.statement(Purpose.DRAFT, manifest.hash + entry.previous + draft.welcome)
             crypto.verify(key, draft.signature, word, "the signature on the draft")
         renewed = (self._renewed(card, entry).subject for card in self.active)
         return [

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Literal
 
 from cardhive.protocol import membership
-from cardhive.protocol.card import Card, Identity
-from cardhive.protocol.codes import Instruction
+from cardhive.protocol.card import Card, CardError, Identity
+from cardhive.protocol.codes import Instruction, Status
 from cardhive.protocol.entries import Profile, ReceiptEntry
 from cardhive.protocol.errors import ConflictError, NotFoundError
 from cardhive.protocol.manifest import Manifest, check_custodians
@@ -20,6 +20,8 @@ from cardhive.protocol.transcript import Transcript, check_profiles
 
 Save = Callable[[Transcript], None]
 Standing = Literal["ready", "awaits keys", "retired", "not admitted", "of another hive"]
+
+_ONLY_AS_FOUNDER = 1
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,20 @@ async def require_fit_to_found(card: Card, custodians: Sequence[Profile], quorum
     """The card must be blank, unless an interrupted run has made this very hive on it."""
     keys = check_founders(custodians, quorum)
     if (await card.identify()).fingerprint:
-        manifest = Manifest.decode(await card.command(Instruction.READ_MANIFEST))
+        manifest = await _founders_manifest(card)
         if (manifest.serial, manifest.custodians, manifest.quorum) != (0, keys, quorum):
             raise ConflictError(f"the card in {card.link.name} belongs to another hive")
+
+
+async def _founders_manifest(card: Card) -> Manifest:
+    try:
+        return Manifest.decode(await card.command(Instruction.READ_MANIFEST, p1=_ONLY_AS_FOUNDER))
+    except CardError as error:
+        if error.status != Status.WRONG_MANIFEST:
+            raise
+        raise ConflictError(
+            f"the card in {card.link.name} belongs to another hive, whose keys it did not make"
+        ) from None
 
 
 async def create_hive(card: Card, custodians: Sequence[Profile], quorum: int) -> Transcript:
@@ -65,7 +78,7 @@ async def create_hive(card: Card, custodians: Sequence[Profile], quorum: int) ->
     if (await card.identify()).fingerprint is None:
         keys = b"".join(profile.signing_key for profile in custodians)
         await card.command(Instruction.CREATE_HIVE, bytes([quorum, len(custodians)]) + keys)
-    return Transcript(Manifest.decode(await card.command(Instruction.READ_MANIFEST)), custodians)
+    return Transcript(await _founders_manifest(card), custodians)
 
 
 def find_member(seats: Sequence[Seat], transcript: Transcript) -> Seat:
@@ -77,8 +90,10 @@ def find_member(seats: Sequence[Seat], transcript: Transcript) -> Seat:
 
 def can_supply_keys(seat: Seat, transcript: Transcript) -> bool:
     """Whether the card has the present keys, or drew them."""
-    in_service = seat.standing(transcript) in ("ready", "awaits keys")
-    return in_service and not membership.needs_welcome(seat.identity, transcript)
+    if seat.standing(transcript) not in ("ready", "awaits keys") or not seat.identity.fingerprint:
+        return False
+    membership.manifest_of(seat.identity, transcript)  # Keys of the right version may be a fork's.
+    return not membership.needs_welcome(seat.identity, transcript)
 
 
 async def hand_out_keys(

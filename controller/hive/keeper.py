@@ -80,12 +80,12 @@ class HiveKeeper:
             await asyncio.gather(last, self._pool.dismiss(card))
 
     async def draft(self) -> DraftedKeys:
-        current = self._pool.transcript.manifest
-        current.amended(new_keys=bytes(KEYS_SIZE))  # Refuses here what a card would refuse.
+        transcript = self._pool.transcript
+        transcript.manifest.amended(new_keys=bytes(KEYS_SIZE))  # Refuses what a card would refuse.
         manifest, draft = await self._pool.on_any_card(
-            bytes(Size.TENANT), lambda card: membership.draft(card, current)
+            bytes(Size.TENANT), lambda card: membership.draft(card, transcript)
         )
-        return DraftedKeys(manifest=manifest.encoded, draft=draft)
+        return DraftedKeys(head=transcript.head, manifest=manifest.encoded, draft=draft)
 
     async def status(self) -> HiveStatus:
         transcript = self._pool.transcript

@@ -6,6 +6,7 @@ The call is made again after the cut, as a host would, and the card may then ref
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from cardhive.protocol import crypto, membership
 from cardhive.protocol.batch import MAX_BATCH
 from cardhive.protocol.codes import Flag, Instruction, Operation, Size, Trial
 from cardhive.protocol.entries import signed
+from cardhive.protocol.errors import ConflictError
 from cardhive.provisioning import backup as backups
 from cardhive.provisioning import ceremony
 from tests.applet import driver
@@ -81,7 +83,11 @@ async def rsa(it):
 
 @case(Instruction.CREATE_HIVE, Blank)
 async def founding(it):
-    return partial(ceremony.create_hive, it.card, it.hive.transcript.custodians, 2)
+    async def found():
+        with suppress(ConflictError):  # After a cut, the bench may have had it join another hive.
+            await ceremony.create_hive(it.card, it.hive.transcript.custodians, 2)
+
+    return found
 
 
 @case(Instruction.OFFER_MANIFEST, Blank)
@@ -106,7 +112,7 @@ async def admitting(it):
 
 @case(Instruction.DRAFT)
 async def drafting(it):
-    return partial(membership.draft, it.card, it.lab.transcript.manifest)
+    return partial(membership.draft, it.card, it.lab.transcript)
 
 
 @case(Instruction.ADOPT, Founder)

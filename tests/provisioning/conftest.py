@@ -78,7 +78,7 @@ class Hive:
 
     async def rotate(self, drafter=None):
         """On record only: no card has heard of it yet."""
-        manifest, draft = await membership.draft(drafter or self.founder, self.transcript.manifest)
+        manifest, draft = await membership.draft(drafter or self.founder, self.transcript)
         self.decide(Proposal.to_amend(self.transcript, manifest, draft=draft))
 
     def finish(self):

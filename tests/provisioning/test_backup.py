@@ -121,7 +121,7 @@ async def test_the_host_says_why_it_refuses(hive):
             "refuses the share of custodian 2",
         ),
         (
-            [first.model_copy(update={"parcel": first.parcel[:-1] + b"?"}), second],
+            [first.model_copy(update={"parcel": first.parcel[:-16] + bytes(16)}), second],
             IntegrityError,
             "refuses the share of custodian 0",
         ),

@@ -86,6 +86,15 @@ async def test_approvals_are_for_one_hive_even_with_the_same_custodians(shelf, h
         await ceremony.create_hive(other, hive.transcript.custodians, 1)
 
 
+async def test_only_the_card_that_made_a_hives_keys_resumes_its_founding(hive):
+    """Whoever gave the other card its keys may know them."""
+    given, profiles = await hive.new_member(), hive.transcript.custodians
+    resumed = await ceremony.create_hive(hive.founder, profiles, 2)
+    assert resumed.manifest == hive.transcript.manifest
+    with pytest.raises(ConflictError, match="whose keys it did not make"):
+        await ceremony.create_hive(given, profiles, 2)
+
+
 async def test_a_welcome_opens_only_on_its_card_and_with_its_manifest(shelf, hive):
     card, thief, manifest = await shelf.blank(), await shelf.blank(), hive.transcript.manifest
     welcome, sound = await welcome_for(hive, card), manifest.encoded

@@ -10,6 +10,7 @@ final class Amendments {
     private static final short DRAWN_SIZE = Manifest.QUORUM - Manifest.SIGNING_KEY;
 
     private final byte[] io;
+    private final byte[] blob;
     private final Curve curve;
     private final RandomData random;
     private final Identity identity;
@@ -19,6 +20,7 @@ final class Amendments {
     Amendments(Ram ram, Curve curve, RandomData random, Identity identity, Hive hive,
             Parcels parcels) {
         io = ram.io;
+        blob = ram.blob;
         this.curve = curve;
         this.random = random;
         this.identity = identity;
@@ -30,9 +32,14 @@ final class Amendments {
      * Draws new keys for the next manifest. It returns their public part, a welcome to itself, and
      * its word that it drew them. The card keeps nothing, and can open that welcome only after a
      * quorum has made it adopt the manifest.
+     *
+     * <p>A transcript's head follows the manifest, and the word covers it. Keys that served a second
+     * proposal would go to every card that the first one kept in service.
      */
     short draft(short length, Slot lent) {
+        length -= Size.HASH;
         Manifest.check(io, length);
+        Bytes.copy(io, length, blob, (short) 0, Size.HASH);
         hive.manifest().requireSuccessor(io, hive.fingerprint);
         Require.that(io[Manifest.KEY_VERSION] != hive.keyVersion(), Status.WRONG_MANIFEST);
         hive.drawSecrets(random, io);
@@ -45,6 +52,7 @@ final class Amendments {
         short end = parcels.seal(Purpose.WELCOME, next, DRAWN_SIZE, lent);
         Signature word = hive.sign(identity.signing, Purpose.DRAFT);
         word.update(next.hash, (short) 0, Size.HASH);
+        word.update(blob, (short) 0, Size.HASH);
         word.update(io, DRAWN_SIZE, Parcels.SIZE);
         return curve.writeSignature(io, end);
     }

@@ -13,6 +13,9 @@ final class Ceremony {
     /** What custodians sign: a card's keys, the CAP they saw installed, and a transcript's head. */
     private static final short ADMISSION_SIZE = Identity.KEYS_SIZE + 2 * Size.HASH;
 
+    /** Anyone can give a blank card a first manifest with keys that they know. This tells it apart. */
+    private boolean founder;
+
     private final Ram ram;
     private final Curve curve;
     private final RandomData random;
@@ -44,11 +47,13 @@ final class Ceremony {
         hive.drawSecrets(random, io);
         hive.manifest().set(io, length);
         hive.manifest().digest();
+        founder = true;
         hive.takeSecrets(Status.FAULT);
         return length;
     }
 
-    short readManifest() {
+    short readManifest(boolean onlyAsFounder) {
+        Require.that(founder || !onlyAsFounder, Status.WRONG_MANIFEST);
         Manifest manifest = hive.manifest();
         return Bytes.copy(manifest.bytes, (short) 0, ram.io, (short) 0, manifest.length());
     }
@@ -66,7 +71,12 @@ final class Ceremony {
      * A manifest does not fit in RAM beside a welcome, a share or signatures, so it comes first.
      */
     short offerManifest(short length) {
-        (hive.isMember() ? hive.spareManifest() : hive.manifest()).set(ram.io, length);
+        if (hive.isMember()) {
+            hive.spareManifest().set(ram.io, length);
+        } else {
+            founder = false;
+            hive.manifest().set(ram.io, length);
+        }
         return 0;
     }
 

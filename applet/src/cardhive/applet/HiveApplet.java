@@ -182,7 +182,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
             case Instruction.RESEAL:
                 return resealer.reseal(parameter, length);
             case Instruction.READ_MANIFEST:
-                return ceremony.readManifest();
+                return ceremony.readManifest(parameter != 0);
             case Instruction.OFFER_MANIFEST:
                 backup.forget();
                 return ceremony.offerManifest(length);
