@@ -187,6 +187,8 @@ class Objects:
         version = key_version_of(stored.blob)
         if version <= key_version_of(entry.blob) or len(stored.blob) != len(entry.blob):
             return False
+        if stored.label != entry.label:  # An older database may hold a predecessor under this id.
+            return False
         if version > self.session.manifest.key_version:
             await self.session.transcript()
         if version > self.session.manifest.key_version:

@@ -1,5 +1,6 @@
 """Sealed requests: find the blob, have a card answer, commit, and only then reply."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 
 from cardhive.controller.credits.keeper import CreditKeeper
@@ -38,13 +39,17 @@ class Objects:
         self._credits = credits
         self._locks = KeyedLocks(_MAX_WAITING_PER_OBJECT)
 
+    def turn(self, tenant: bytes, object_id: bytes) -> AbstractAsyncContextManager[None]:
+        """While it lasts, nobody else is between reading this object and writing it."""
+        return self._locks.hold((tenant, object_id))
+
     async def submit(self, caller: Caller, submission: Submission) -> Delivery:
         request = SealedRequest.decode(submission.request)
         # Using a key changes nothing, so any number of cards may do it at once.
         if request.operation.uses_warm_key:
             row = await self.store.find(caller.tenant, request.object_id)
             return await self._use(caller, request, row, submission)
-        async with self._locks.hold((caller.tenant, request.object_id)):
+        async with self.turn(caller.tenant, request.object_id):
             row = await self.store.find(caller.tenant, request.object_id)
             if row and row.request_tag == request.tag:
                 return _delivery(request, row)

@@ -129,6 +129,8 @@ class Pool:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
         kind = _WORK.get(operation, Work.QUICK)
+        if operation is Operation.CREATE_TOKEN:
+            await self.settled.wait()  # A card with the wrong import key refuses under seal.
         while True:
             job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
             answer: Answer | int = await self._run(job)
@@ -139,6 +141,7 @@ class Pool:
     async def on_any_card(
         self, tenant: Hashable, command: Callable[[Card], Awaitable[_Result]]
     ) -> _Result:
+        await self.settled.wait()
         return cast(_Result, await self._run(Job(tenant, None, Work.SINGLE, Ticket(command))))
 
     async def on_card(

@@ -63,7 +63,8 @@ async def run_controller(
         contexts = Contexts(database, pool, roll)
         audit = AuditKeeper(AuditStore(database), pool, checkpoint_seconds)
         credits = CreditKeeper(await Books.open(database), pool, roll)
-        resealer = Resealer(hive_store, pool, contexts.forget)
+        objects = Objects(ObjectStore(database), pool, credits)
+        resealer = Resealer(hive_store, pool, contexts, objects)
         hive = HiveKeeper(hive_store, pool, resealer, credits, audit)
         await stack.enter_async_context(pool.running(hive.rollout, audit, credits))
         stack.push_async_callback(_park, credits, audit, asyncio.create_task(audit.run()))
@@ -73,7 +74,7 @@ async def run_controller(
             pool,
             roll,
             contexts,
-            Objects(ObjectStore(database), pool, credits),
+            objects,
             audit,
             credits,
             CreditDesk(credits, pool, roll),

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+import random
+from functools import partial
 
+from cardhive.controller.contexts import Contexts
 from cardhive.controller.hive.store import HiveStore, Sealed
+from cardhive.controller.objects import Objects
 from cardhive.controller.pool import Pool
 from cardhive.controller.work import reseal_context, reseal_object
 from cardhive.protocol.card import Card
@@ -19,10 +22,11 @@ _PAUSE_SECONDS = 1.0
 
 
 class Resealer:
-    def __init__(self, store: HiveStore, pool: Pool, forget_contexts: Callable[[], None]) -> None:
+    def __init__(self, store: HiveStore, pool: Pool, contexts: Contexts, objects: Objects) -> None:
         self._store = store
         self._pool = pool
-        self._forget_contexts = forget_contexts
+        self._contexts = contexts
+        self._objects = objects
         self._damaged: set[Sealed] = set()
         self._due = asyncio.Event()
 
@@ -45,7 +49,6 @@ class Resealer:
         while await self._due.wait():
             self._due.clear()
             try:
-                await self._pool.settled.wait()
                 if await self._pass():
                     self.start()
             except CardhiveError as error:
@@ -71,15 +74,26 @@ class Resealer:
             await self._replace(waiting.pop())
 
     async def _replace(self, old: Sealed) -> None:
-        blob = await self._pool.on_any_card(_QUEUE, lambda card: _reseal(card, old))
-        if blob is None:
+        if (blob := await self._resealed(old)) is None:
             name = old.object_id.hex() if old.object_id else "a context"
             _log.error("no card can open %s of tenant %s", name, old.tenant.hex())
             self._damaged.add(old)
-            return
-        await self._store.replace(old, blob)
-        if old.object_id is None:
-            self._forget_contexts()
+        elif old.object_id is None:
+            await self._store.replace(old, blob)
+            self._contexts.forget()
+        else:
+            # Else a request under way would put the former key's blob back, after the last count.
+            async with self._objects.turn(old.tenant, old.object_id):
+                await self._store.replace(old, blob)
+
+    async def _resealed(self, old: Sealed) -> bytes | None:
+        """A damaged blob is given up with the former key, so one card's word is not enough."""
+        reseal = partial(_reseal, old=old)
+        blob = await self._pool.on_any_card(_QUEUE, reseal)
+        ready = self._pool.ready
+        for card_id in random.sample(ready, min(len(ready), 2)):
+            blob = blob or await self._pool.on_card(card_id, reseal)
+        return blob
 
 
 async def _reseal(card: Card, old: Sealed) -> bytes | None:

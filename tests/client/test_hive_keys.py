@@ -13,8 +13,11 @@ from cardhive.client._connection import connect
 from cardhive.client._credits import grant_once, read_balance
 from cardhive.client._restore import restore_controller
 from cardhive.client._trail import export_trail
+from cardhive.controller.hive import resealer
 from cardhive.controller.hive.resealer import Resealer
+from cardhive.controller.hive.rollout import Rollout
 from cardhive.controller.links.farm import farm_links
+from cardhive.controller.store import ObjectStore
 from cardhive.protocol import membership
 from cardhive.protocol.card import Card
 from cardhive.protocol.errors import ConflictError
@@ -158,6 +161,64 @@ async def test_a_damaged_blob_is_counted_and_holds_nothing_up(hive, client):
     await hive.rotate_and_finish(counted)
 
 
+async def test_one_faulty_card_gets_no_blob_written_off(hive, client, monkeypatch):
+    for number in range(12):
+        await client.enrol_token(str(number), "hotp", secret=SECRET)
+    reseal, asked = resealer.reseal_object, []
+
+    async def first_card_refuses(card, *blob):
+        asked.append(card)
+        return None if card is asked[0] else await reseal(card, *blob)
+
+    monkeypatch.setattr(resealer, "reseal_object", first_card_refuses)
+    await hive.rotate_and_finish()
+    for number in range(12):
+        assert await client.verify(str(number), code(0))
+
+
+async def test_a_slow_request_does_not_undo_the_resealing_of_its_token(hive, client, monkeypatch):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    answered, go_on, update = asyncio.Event(), asyncio.Event(), ObjectStore.update
+
+    async def late_update(*arguments):
+        answered.set()
+        await go_on.wait()
+        await update(*arguments)
+
+    monkeypatch.setattr(ObjectStore, "update", late_update)
+    verdict = asyncio.create_task(client.verify("t", code(0)))
+    await answered.wait()
+    rotation = asyncio.create_task(hive.rotate_and_finish())
+    await asyncio.wait([rotation], timeout=1)
+    go_on.set()
+    await rotation
+    assert await verdict
+    assert await client.verify("t", code(1))
+
+
+async def test_enrolment_and_new_contexts_wait_for_cards_that_are_slow_to_follow(
+    hive, client, monkeypatch
+):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    reached, go_on, welcome = asyncio.Event(), asyncio.Event(), Rollout._welcome
+
+    async def late_welcome(*arguments):
+        reached.set()
+        await go_on.wait()
+        return await welcome(*arguments)
+
+    monkeypatch.setattr(Rollout, "_welcome", late_welcome)
+    await hive.sign_rotation()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(hive.publish())
+        await reached.wait()
+        work = [client.enrol_token(str(number), "hotp", secret=SECRET) for number in range(12)]
+        await asyncio.wait(map(tasks.create_task, [*work, hive.stack.new_tenant()]), timeout=1)
+        go_on.set()
+    for number in range(12):
+        assert await client.verify(str(number), code(0))
+
+
 async def test_a_rotation_waits_for_its_drafter_and_absent_cards_catch_up(hive, client):
     await client.enrol_token("t", "hotp", secret=SECRET)
     drafter = hive.index_of(await hive.sign_rotation())
@@ -184,7 +245,7 @@ async def test_a_card_that_was_rotated_offline_brings_the_keys_in(hive, client):
     await hive.stack.stop()
     card = Card(farm_links(hive.stack.farm.endpoint_file)[2])
     await card.connect()
-    manifest, draft = await membership.draft(card, hive.transcript.manifest)
+    manifest, draft = await membership.draft(card, hive.transcript)
     hive.decide(Proposal.to_amend(hive.transcript, manifest, draft=draft))
     await membership.catch_up(card, await card.identify(), hive.transcript, None)
     await card.link.close()
@@ -255,6 +316,22 @@ async def test_the_witness_follows_so_that_a_lost_database_can_still_be_restored
     assert await client.verify("used", code(2))
     assert await client.verify("idle", code(1))
     assert await client.sign("k", DIGEST) == signature
+
+
+async def test_the_witness_does_not_take_a_resealed_predecessor_for_its_copy(hive, tenant, client):
+    await client.enrol_token("t", "hotp", secret=SECRET[::-1])
+    roll_back = hive.rig.snapshot(tenant)
+    await client.delete_token("t")
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    roll_back()
+
+    async def follow():
+        async with connect(tenant.directory, "default") as connection:
+            assert (await restore_controller(connection.objects)).restored == 1
+        await hive.resealed()
+
+    await hive.rotate_and_finish(follow)
+    assert await client.verify("t", code(0))
 
 
 async def test_a_lost_context_under_dropped_keys_takes_the_admin(hive, tenant, client):
