@@ -125,18 +125,21 @@ def restore(
     shares = [read_document(ReleasedShare, path) for path in share_files]
     backups.choose_shares(backup, hive, shares[0].card, shares)
 
-    async def run() -> list[Seat]:
+    async def run() -> tuple[Seat, list[Seat]]:
         async with seats.seated(reader, farm) as present:
             heir = _heir(present, shares[0].card, hive)
             if dry_run:
-                return present
+                return heir, present
             if heir.identity.fingerprint is None:
                 await backups.restore(heir, backup, hive, shares)
             present = [Seat(seat.card, await seat.card.identify()) for seat in present]
-            return await seats.supply(transcript, hive, present)
+            return heir, await seats.supply(transcript, hive, present)
 
+    heir, cards = asyncio.run(run())
     sentence = f"The hive is restored. Give {transcript} to the controller."
-    seats.report(hive, asyncio.run(run()), sentence, dry_run=dry_run, json=json)
+    if heir.identity.fingerprint:
+        sentence = f"Card {heir.id.hex()} had keys already, so the shares were not tried."
+    seats.report(hive, cards, sentence, dry_run=dry_run, json=json)
 
 
 def _heir(present: list[Seat], card: bytes, hive: Transcript) -> Seat:

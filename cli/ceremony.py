@@ -114,7 +114,8 @@ def apply(
                 )
             if dry_run:
                 return present
-            if unproven and operator:
+            # The controller may refuse these, and the file must stay one that it can start on.
+            if operator and (unproven or hive.manifest.oldest != before.manifest.oldest):
                 await rollout.send(operator, hive)
             write_transcript(transcript, hive)
             present = await seats.supply(transcript, hive, present)

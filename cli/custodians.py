@@ -12,6 +12,7 @@ from cardhive.host.files import write_public
 from cardhive.protocol.errors import ConflictError, InvalidInputError
 from cardhive.provisioning.custodian import Custodian, ProfileFile, key_id
 from cardhive.provisioning.files import read_document
+from cardhive.provisioning.memory import Memory
 from cardhive.provisioning.proposal import Proposal
 from cardhive.provisioning.wording import describe
 
@@ -54,7 +55,7 @@ def keygen(
     if key.resolve() == profile.resolve():
         raise InvalidInputError("the key and the profile need a file each")
     passphrase = asking.passphrase(passphrase_file, "passphrase", twice=True)
-    if len(passphrase or b"") < _MIN_PASSPHRASE:
+    if len((passphrase or b"").decode()) < _MIN_PASSPHRASE:
         raise InvalidInputError(f"a passphrase has at least {_MIN_PASSPHRASE} characters")
     custodian.write(key, passphrase)
     try:
@@ -76,6 +77,9 @@ def sign(
     fingerprint: Annotated[
         str | None, option("The fingerprint that the hive must have.", metavar="HEX")
     ] = None,
+    supersede: Annotated[
+        bool, option("Sign although the last proposal you signed is not on record.", "--supersede")
+    ] = False,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
@@ -84,11 +88,22 @@ def sign(
     require_new(consent_file)
     if fingerprint is not None:
         proposal.before.manifest.require_fingerprint(parse_fingerprint(fingerprint))
-    words = list(describe(proposal))
+    words, memory = list(describe(proposal)), Memory(key)
+    if earlier := memory.left_out_of(proposal):
+        output.warn(f"You signed proposal {earlier.proposal[:8].hex()}, which cards may obey:")
+        for line in earlier.words:
+            output.warn(f"  {line}")
+        if not supersede:
+            raise ConflictError(
+                "this proposal's transcript leaves that out: ask for one that follows it, "
+                "or add --supersede if the custodians have given it up"
+            )
     for line in words:
         (output.warn if json else output.say)(line)
     agree("Sign this?", yes=yes)
     custodian = unlock(key, passphrase_file)
-    write_public(consent_file, proposal.sign(custodian).to_file(), replace=False)
+    consent = proposal.sign(custodian)
+    memory.keep(proposal)
+    write_public(consent_file, consent.to_file(), replace=False)
     facts = {"proposal": proposal.id.hex(), "custodian": custodian.profile.name, "words": words}
     output.report(facts, f"Signed as {custodian.profile.name}. Hand {consent_file} on.", json=json)

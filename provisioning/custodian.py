@@ -56,6 +56,7 @@ class Custodian:
     def read(cls, path: Path, ask: Callable[[], bytes | None] = lambda: None) -> Self:
         """It will `ask` for a passphrase only if the file has one."""
         file = read_document(_KeyFile, path)
+        _require_sound(file.profile, path)
         passphrase = ask() if is_encrypted(file.signing_key_pem.encode()) else None
         signing = from_pem(file.signing_key_pem.encode(), str(path), passphrase)
         agreement = from_pem(file.agreement_key_pem.encode(), str(path), passphrase)
@@ -81,8 +82,15 @@ class Custodian:
 
 def read_profile(path: Path) -> Profile:
     profile = read_document(ProfileFile, path).profile
-    profile.verify()
+    _require_sound(profile, path)
     return profile
+
+
+def _require_sound(profile: Profile, path: Path) -> None:
+    try:
+        profile.verify()
+    except (IntegrityError, InvalidInputError) as error:
+        raise IntegrityError(f"{path} has been altered: {error}") from None
 
 
 def key_id(profile: Profile) -> str:

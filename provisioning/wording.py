@@ -11,30 +11,39 @@ from cardhive.provisioning.proposal import Proposal
 _MEANING = {
     "admission": "An admitted card gets the hive's keys. Sign only if you saw that CAP installed "
     "on these very cards, and saw them locked with random keys.",
-    "retirement": "A retired card gets no more work and no new keys, and audits no longer wait "
-    "for it. It keeps the keys that it has until they are rotated.",
-    "amendment": "You also admit the cards in service again, under the new manifest.",
+    "retirement": "A retired card gets no more work, and audits no longer wait for it. "
+    "It keeps the hive's keys until they are rotated.",
+    "amendment": "Each card that stays in service can get the hive's keys, new ones too. "
+    "Sign only if none of them is missing.",
 }
 
 
 def describe(proposal: Proposal) -> Iterator[str]:
     hive = proposal.before
     yield f"Proposal {proposal.id[:8].hex()} for the hive {hive.manifest.fingerprint.hex()}"
+    yield f"It follows the transcript whose head is {hive.head.hex()}."
     yield (
-        f"Now {len(hive.active)} cards are in service and {len(hive.members) - len(hive.active)} "
-        f"retired, and {_quorum(hive.manifest, hive.custodians)}."
+        f"Cards in service: {len(hive.active)}. Retired: {len(hive.members) - len(hive.active)}. "
+        f"It takes {hive.manifest.quorum} of these custodians:"
     )
+    yield from (f"  {_named(profile)}" for profile in hive.custodians)
+    yield "You are asked to:"
+    yield from (f"  {line}" for line in decisions(proposal))
+    yield from (_MEANING[kind] for kind in dict.fromkeys(it.type for it in proposal.decisions))
+    yield "A signature cannot be taken back, and cards obey a quorum even off the record."
+
+
+def decisions(proposal: Proposal) -> Iterator[str]:
     # Asking for the ballots checks each decision before it is put into words.
     for decision, _ in zip(proposal.decisions, proposal.ballots, strict=True):
         match decision:
             case AdmissionEntry():
                 card, cap = decision.keys.id.hex(), decision.cap_hash.hex()
-                yield f"  Admit card {card}, which runs the CAP {cap}."
+                yield f"Admit card {card}, which runs the CAP {cap}."
             case RetirementEntry():
-                yield f"  Retire card {decision.card.hex()}."
+                yield f"Retire card {decision.card.hex()}."
             case AmendmentEntry():
-                yield from (f"  {line}" for line in _changes(hive, decision))
-    yield from (_MEANING[kind] for kind in dict.fromkeys(it.type for it in proposal.decisions))
+                yield from _changes(proposal.before, decision)
 
 
 def _changes(hive: Transcript, entry: AmendmentEntry) -> Iterator[str]:
@@ -43,11 +52,12 @@ def _changes(hive: Transcript, entry: AmendmentEntry) -> Iterator[str]:
         ("Remove", hive.custodians, entry.custodians),
         ("Add", entry.custodians, hive.custodians),
     ):
-        for profile in these:
-            if profile not in those:
-                yield f"{verb} the custodian {profile.name}, whose key is {key_id(profile)}."
+        yield from (f"{verb} the custodian {_named(it)}" for it in these if it not in those)
     if (old.quorum, hive.custodians) != (new.quorum, entry.custodians):
-        yield f"From then on, {_quorum(new, entry.custodians)}."
+        yield (
+            f"Let any {new.quorum} of the {len(entry.custodians)} custodians decide from then on, "
+            "and so get at the hive's keys and every secret under them."
+        )
     if entry.draft:
         yield (
             f"Rotate the hive's keys to version {new.key_version}, "
@@ -62,5 +72,6 @@ def _changes(hive: Transcript, entry: AmendmentEntry) -> Iterator[str]:
         yield f"Keep card {card.hex()} in service."
 
 
-def _quorum(manifest: Manifest, custodians: list[Profile]) -> str:
-    return f"any {manifest.quorum} of {', '.join(it.name for it in custodians)} can decide"
+def _named(profile: Profile) -> str:
+    """People choose their own names. One that comes last cannot pass for a key or a sentence."""
+    return f"{key_id(profile)}, named {profile.name}"

@@ -77,6 +77,8 @@ class Ceremonies:
 
 def found_a_hive(it):
     keys, create, admit, backup = it.blocks("The first ceremony")
+    short = "cardhive ceremony keygen Ada x --key y --passphrase-file -"
+    assert "12 characters" in it.sh(short, stdin="合言葉です\n", status=2).stderr
     it.sh(keys)
     assert stat.S_IMODE((it.folder / "ada.key").stat().st_mode) == 0o600
     assert "nothing has changed" in it.sh(create.strip() + " --dry-run").stdout
@@ -95,6 +97,26 @@ def found_a_hive(it):
     assert "Ada's key opens their share" in it.sh(backup).stdout
 
 
+def refuse_a_transcript_without_its_retirement(it, card):
+    *earlier, _ = (it.folder / "transcript.jsonl").read_text().splitlines(keepends=True)
+    (it.folder / "cut.jsonl").write_text("".join(earlier))
+    rotate = "cardhive ceremony rotate cut.json --transcript cut.jsonl"
+    assert "another transcript" in it.refusal(f"{rotate} --controller $CARDHIVE_CONTROLLER")
+    it.sh("cardhive ceremony replace cut.json --transcript cut.jsonl --quorum 1")
+    assert f"Retire card {card}" in it.refusal("sign cut cy")
+    assert not (it.folder / "cut-cy.json").exists()
+    it.sh("cardhive ceremony sign cut.json cut-cy.json --key cy.key --supersede")
+    (it.folder / "cy.key.signed").unlink()
+
+
+def rotate_the_keys(it):
+    *lines, finish = "".join(it.blocks("Rotating the hive's keys")).splitlines()
+    assert "Everything is resealed" in it.sh("\n".join(lines)).stdout
+    # A controller that refuses to drop the former keys could not start on a file that does.
+    assert "token" in it.refusal(f"{finish} --operator-token-file -", stdin="x" * 43 + "\n")
+    it.sh(finish)
+
+
 def restore_from_the_backup(it):
     admit, restore = it.blocks("All cards are destroyed")
     heirs = re.findall(r"^(\w{32}) +awaits keys", it.sh(admit).stdout, re.MULTILINE)
@@ -111,6 +133,7 @@ def restore_from_the_backup(it):
         assert cause in it.refusal(restoring.replace("ben.share.json", other))
     assert "rotated to version 2" in it.refusal("cardhive backup check backup-1.json", status=1)
     assert it.sh(restoring).stdout.count(" ready ") == len(heirs) == 2
+    assert "shares were not tried" in it.refusal(restoring, status=0)
 
 
 @pytest.fixture
@@ -135,9 +158,10 @@ async def test_a_hive_outlives_its_first_keys_a_custodian_and_every_card(ceremon
                 await client.generate_key("k")
                 signature = await client.sign("k", bytes(32))
             it.follow("Adding cards")
-            it.follow("A card is lost or broken", CARD=it.hive()["cards"][2]["id"])
+            it.follow("A card is lost or broken", CARD=(lost := it.hive()["cards"][2]["id"]))
+            refuse_a_transcript_without_its_retirement(it, lost)
             with it.farm("safe", 3):
-                assert "Everything is resealed" in it.follow("Rotating the hive's keys")
+                rotate_the_keys(it)
             it.follow("A custodian leaves, or loses their key")
             assert controller.stop(signal.SIGTERM) == 0
     for destroyed in ("rack", "safe"):

@@ -10,6 +10,8 @@ from cardhive.protocol.blob import key_version_of
 from cardhive.protocol.codes import Instruction, Outcome, Status
 from cardhive.protocol.entries import signed
 from cardhive.protocol.errors import ConflictError, IntegrityError, InvalidInputError
+from cardhive.provisioning.ceremony import can_supply_keys
+from cardhive.provisioning.custodian import key_id
 from cardhive.provisioning.proposal import Proposal
 from cardhive.provisioning.wording import describe
 from tests.applet import driver
@@ -155,19 +157,46 @@ async def test_a_retired_card_gets_no_new_key(hive):
     assert await refusal(retired.command(Instruction.EXECUTE, b"\0")) == Status.WRONG_STATE
 
 
+async def test_keys_that_were_signed_for_before_a_retirement_cannot_be_proposed_after_it(hive):
+    """The first proposal's renewals would get the retired card those keys."""
+    lost = await hive.new_member()
+    manifest, draft = await membership.draft(hive.founder, hive.transcript)
+    Proposal.to_amend(hive.transcript, manifest, draft=draft)
+    await hive.retire(lost)
+    with pytest.raises(IntegrityError, match="signature on the draft"):
+        Proposal.to_amend(hive.transcript, manifest, draft=draft)
+
+
+async def test_the_largest_manifest_can_be_rotated(shelf):
+    hive = await shelf.hive(7, 7)
+    other = await hive.new_member()
+    await hive.rotate()
+    assert set((await hive.update(hive.founder, other)).values()) == {"ready"}
+
+
+async def test_a_card_with_the_keys_of_an_abandoned_rotation_supplies_none(hive):
+    other, before = await hive.new_member(), hive.transcript
+    await hive.rotate(other)
+    await hive.update(other)
+    hive.transcript = before
+    await hive.rotate()
+    with pytest.raises(ConflictError, match="a manifest that this transcript lacks"):
+        can_supply_keys(await seat(other), hive.transcript)
+
+
 async def test_a_draft_changes_nothing_and_does_not_open_before_a_quorum_signs(hive):
     card, current = hive.founder, hive.transcript.manifest
-    _, draft = await membership.draft(card, current)
+    _, draft = await membership.draft(card, hive.transcript)
     assert await refusal(card.command(Instruction.JOIN, draft.welcome)) == Status.WRONG_STATE
     assert (await seat(card)).standing(hive.transcript) == "ready"
     for unfit in (current, current.amended(quorum=1), current.amended(quorum=1).amended(quorum=2)):
-        command = card.command(Instruction.DRAFT, unfit.encoded)
+        command = card.command(Instruction.DRAFT, unfit.encoded + hive.transcript.head)
         assert await refusal(command) == Status.WRONG_MANIFEST
 
 
 async def test_custodians_are_not_asked_to_sign_keys_that_no_card_drew(hive):
     current = hive.transcript.manifest
-    drawn, draft = await membership.draft(hive.founder, current)
+    drawn, draft = await membership.draft(hive.founder, hive.transcript)
     planted = current.amended(new_keys=current.keys)
     for manifest, word in ((planted, draft), (planted, None), (current.amended(quorum=1), draft)):
         with pytest.raises(IntegrityError, match="draft"):
@@ -206,11 +235,13 @@ async def test_a_proposal_that_was_overtaken_is_refused_and_one_that_passed_is_n
 
 
 async def test_the_words_name_all_that_an_amendment_changes(hive):
-    drawn, _ = await membership.draft(hive.founder, hive.transcript.manifest)
+    drawn, _ = await membership.draft(hive.founder, hive.transcript)
     board = [*hive.custodians[1:], *new_custodians(1, start=3)]
     words = "\n".join(describe(replacing(hive, board, quorum=1)))
-    assert "Remove the custodian custodian 0," in words
-    assert "Add the custodian custodian 3," in words
-    assert "any 1 of custodian 1, custodian 2, custodian 3 can decide" in words
+    ids = [key_id(it.profile) for it in (*hive.custodians, board[-1])]
+    assert f"Remove the custodian {ids[0]}, named custodian 0\n" in words
+    assert f"Add the custodian {ids[3]}, named custodian 3\n" in words
+    assert "any 1 of the 3 custodians decide from then on, and so get at the hive's keys" in words
+    assert all(each in words for each in (*ids, hive.transcript.head.hex()))
     assert "Rotate" not in words
     assert drawn.fingerprint.hex() in words

@@ -1,0 +1,38 @@
+"""A custodian's files."""
+
+import pytest
+
+from cardhive.protocol.errors import IntegrityError
+from cardhive.provisioning.custodian import Custodian, ProfileFile, read_profile
+from cardhive.provisioning.memory import Memory
+from cardhive.provisioning.proposal import Proposal
+
+
+@pytest.mark.parametrize("read", [Custodian.read, read_profile])
+def test_a_file_with_an_edited_name_is_refused_and_named(tmp_path, read):
+    ada, path = Custodian.new("Ada"), tmp_path / "ada.json"
+    ada.write(path, None)
+    if read is read_profile:
+        path.write_bytes(ProfileFile(profile=ada.profile).to_file())
+    path.write_text(path.read_text().replace('"Ada"', '"Eve"'))
+    with pytest.raises(IntegrityError, match=r"ada\.json has been altered: the profile of Eve"):
+        read(path)
+
+
+async def test_a_custodian_notices_a_transcript_that_lacks_their_last_decision(
+    shelf, hive, tmp_path
+):
+    def retiring(transcript, at):
+        return Proposal.to_retire(transcript, [transcript.active[at]])
+
+    await hive.new_member()
+    key, cut = tmp_path / "ada.key", hive.transcript
+    Memory(key).keep(signed := retiring(cut, 1))
+    hive.decide(signed)
+    elsewhere = retiring((await shelf.hive()).transcript, 0)
+    assert Memory(key).left_out_of(elsewhere) is None
+    Memory(key).keep(elsewhere)
+    for sound in (signed, retiring(hive.transcript, 0)):
+        assert Memory(key).left_out_of(sound) is None
+    missed = Memory(key).left_out_of(retiring(cut, 0))
+    assert missed.words == [f"Retire card {cut.active[1].hex()}."]
