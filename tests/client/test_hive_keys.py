@@ -199,7 +199,7 @@ async def test_a_slow_request_does_not_undo_the_resealing_of_its_token(hive, cli
 async def test_enrolment_and_new_contexts_wait_for_cards_that_are_slow_to_follow(
     hive, client, monkeypatch
 ):
-    await client.enrol_token("t", "hotp", secret=SECRET)
+    """At its first enrolment a client fetches the import key, which here is the new one."""
     reached, go_on, welcome = asyncio.Event(), asyncio.Event(), Rollout._welcome
 
     async def late_welcome(*arguments):
