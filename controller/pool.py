@@ -129,8 +129,6 @@ class Pool:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
         kind = _WORK.get(operation, Work.QUICK)
-        if operation is Operation.CREATE_TOKEN:
-            await self.settled.wait()  # A card with the wrong import key refuses under seal.
         while True:
             job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
             answer: Answer | int = await self._run(job)
