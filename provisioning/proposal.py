@@ -24,10 +24,11 @@ from cardhive.protocol.entries import (
 )
 from cardhive.protocol.errors import ConflictError, IntegrityError, InvalidInputError
 from cardhive.protocol.manifest import Manifest
-from cardhive.protocol.transcript import Transcript
+from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES, Transcript
 from cardhive.provisioning.custodian import Custodian
 
 _MAX_DECISIONS = 1024
+_RECEIPT_BYTES = 512
 
 
 class Consent(Document):
@@ -131,6 +132,8 @@ class Proposal(Document):
             return transcript
         if not after.extends(transcript):
             raise ConflictError("the transcript has gone on without this proposal: make a new one")
+        if len(after.encode()) + _RECEIPT_BYTES * len(after.active) > MAX_TRANSCRIPT_BYTES:
+            raise ConflictError(f"a transcript holds at most {MAX_TRANSCRIPT_BYTES} bytes")
         return after
 
     def _passed(self, consents: Sequence[Consent]) -> Transcript:

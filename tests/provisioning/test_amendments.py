@@ -245,3 +245,10 @@ async def test_the_words_name_all_that_an_amendment_changes(hive):
     assert all(each in words for each in (*ids, hive.transcript.head.hex()))
     assert "Rotate" not in words
     assert drawn.fingerprint.hex() in words
+
+
+async def test_no_decision_makes_a_transcript_too_long_to_read(shelf, hive, monkeypatch):
+    limit = len(hive.transcript.encode()) + 1000
+    monkeypatch.setattr("cardhive.provisioning.proposal.MAX_TRANSCRIPT_BYTES", limit)
+    with pytest.raises(ConflictError, match=f"at most {limit} bytes"):
+        await hive.approve(await shelf.blank())

@@ -13,7 +13,9 @@ final class Ceremony {
     /** What custodians sign: a card's keys, the CAP they saw installed, and a transcript's head. */
     private static final short ADMISSION_SIZE = Identity.KEYS_SIZE + 2 * Size.HASH;
 
-    /** Anyone can give a blank card a first manifest with keys that they know. This tells it apart. */
+    /**
+     * Anyone can give a blank card a first manifest with keys that they know. This tells it apart.
+     */
     private boolean founder;
 
     private final Ram ram;
