@@ -18,7 +18,7 @@ async def run(bench: Bench, report: Report) -> None:
     flood_rate = FLOOD_IN_PEAKS * await bench.peak(array)
     flood = Loop(flooder.verify_any, per_second=flood_rate)
     others = Loop(crowd.verify, per_second=OTHERS_LOAD * array.cards / cold_seconds)
-    window = await bench.window(2, 8, flood.per_second + others.per_second)
+    window = await bench.window(2, 6, flood.per_second + others.per_second)
     await hive.measure(array, window, flood, others)
 
     title = f"At speed {window.speed:g}"

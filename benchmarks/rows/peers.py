@@ -1,5 +1,6 @@
 """privacyIDEA and Vault on the same work as cardhive: TOTP codes over HTTPS, each accepted once."""
 
+import os
 import secrets
 import time
 from collections.abc import AsyncIterator
@@ -65,11 +66,12 @@ async def _measure(service: Service, tokens: int) -> list[str]:
     await in_parallel(rest, _AT_ONCE)
     rate = len(rest) / (time.perf_counter() - began)
     cpu_ms = 1000 * (service.cpu_seconds() - cpu_before) / len(rest)
-    return [service.name, f"{alone.p50_ms:.1f} ms", f"{rate:,.0f}", f"{cpu_ms:.2f} ms"]
+    load = f"{os.getloadavg()[0]:.1f}"
+    return [service.name, f"{alone.p50_ms:.1f} ms", f"{rate:,.0f}", f"{cpu_ms:.2f} ms", load]
 
 
 async def run(bench: Bench, report: Report) -> None:
-    columns = ("One at a time, p50", f"{_AT_ONCE} at a time, per second", "CPU for each")
+    columns = ("One at a time, p50", f"{_AT_ONCE} at a time, per second", "CPU for each", "Host's load")
     table = report.table("peers", "Service", *columns)
     for running in (
         running_vault(bench.folder()),

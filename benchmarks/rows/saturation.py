@@ -12,7 +12,7 @@ from benchmarks.load import Loop, Window, drive, zipf
 from benchmarks.plan import PROFILES, REFERENCE
 from benchmarks.report import Report, Table
 
-_WARM_UP_SECONDS, _SECONDS = 4, 10
+_WARM_UP_SECONDS, _SECONDS = 4, 8
 
 
 async def _baseline(bench: Bench, profile: str, window: Window, table: Table) -> float:
