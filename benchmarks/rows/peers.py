@@ -71,7 +71,12 @@ async def _measure(service: Service, tokens: int) -> list[str]:
 
 
 async def run(bench: Bench, report: Report) -> None:
-    columns = ("One at a time, p50", f"{_AT_ONCE} at a time, per second", "CPU for each", "Host's load")
+    columns = (
+        "One at a time, p50",
+        f"{_AT_ONCE} at a time, per second",
+        "CPU for each",
+        "Host's load",
+    )
     table = report.table("peers", "Service", *columns)
     for running in (
         running_vault(bench.folder()),
