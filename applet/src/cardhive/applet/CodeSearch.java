@@ -15,7 +15,6 @@ final class CodeSearch {
     private static final short LOWEST = CANDIDATE + WIDE;
     private static final short STEP = LOWEST + WIDE;
     private static final short SECOND_CODE = Frame.PAYLOAD + CODE_SIZE;
-    private static final short SECOND_CODE = Frame.PAYLOAD + CODE_SIZE;
 
     private final Hmac hmac;
     private final byte[] frame;
