@@ -56,7 +56,7 @@ def pyscard() -> Any:
     try:
         return import_module("smartcard.scard")
     except ImportError:
-        raise InvalidInputError("readers need pyscard: pip install 'cardhive[pcsc]'") from None
+        raise InvalidInputError("readers need the pcsc extra: pip install pyscard") from None
 
 
 class Context:
