@@ -217,8 +217,8 @@ async def test_a_rebuild_keeps_a_token_that_was_enrolled_again_and_used(office):
 async def test_a_rebuild_adopts_no_spare_copy_from_an_enrolment(
     rig, office, monkeypatch, dropped, deleted
 ):
-    async def down(_path, _body, _forward):
-        return 503, b""
+    async def down(path, _body, forward):
+        return (503, b"") if path == "/v1/requests" else await forward()
 
     with monkeypatch.context() as patch, suppress(UnavailableError):
         if dropped:
