@@ -146,6 +146,5 @@ def _heir(present: list[Seat], card: bytes, hive: Transcript) -> Seat:
     seat = next((seat for seat in present if seat.id == card), None)
     if seat is None:
         raise NotFoundError(f"the shares are for card {card.hex()}, which is not at hand")
-    if seat.standing(hive) == "of another hive":
-        raise ConflictError(f"the card in {seat.card.link.name} belongs to another hive")
+    seat.refuse_another_hive(hive)
     return seat

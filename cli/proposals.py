@@ -46,8 +46,7 @@ def admit(
 
     present = asyncio.run(look())
     for seat in present:
-        if seat.standing(hive) == "of another hive":
-            raise ConflictError(f"the card in {seat.card.link.name} belongs to another hive")
+        seat.refuse_another_hive(hive)
         if seat.identity.fingerprint:
             membership.manifest_of(seat.identity, hive)
     new = [seat.identity.keys for seat in present if seat.standing(hive) == "not admitted"]

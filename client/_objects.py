@@ -120,9 +120,8 @@ class Objects:
 
     async def clear_away(self, object_id: bytes) -> None:
         """Delete what the controller holds under an id, but only if the witness buried it."""
-        path = f"/v1/objects/{object_id.hex()}"
         with suppress(NotFoundError, MissingAtControllerError):
-            stored = await self.session.call("GET", path, StoredObject)
+            stored = await self._fetch(object_id)
             instance = (await self.inspect(object_id)).instance
             if not await self.witness.is_buried(object_id, stored.label, instance):
                 raise ConflictError(
@@ -130,6 +129,9 @@ class Objects:
                 )
             deletion = Request(Operation.DELETE, object_id, instance, clock())
             (await self.session.send(deletion)).require_ok()
+
+    async def _fetch(self, object_id: bytes) -> StoredObject:
+        return await self.session.call("GET", f"/v1/objects/{object_id.hex()}", StoredObject)
 
     async def stored(self) -> AsyncIterator[list[StoredObject]]:
         """What the controller says that it holds, a page at a time."""
@@ -178,8 +180,7 @@ class Objects:
         if reply.delivery.key_version > key_version_of(entry.blob):
             # The verdict stands without it, and the next use tries again.
             with suppress(CardhiveError):
-                path = f"/v1/objects/{entry.object_id.hex()}"
-                await self.renew_copy(entry, await self.session.call("GET", path, StoredObject))
+                await self.renew_copy(entry, await self._fetch(entry.object_id))
         return reply
 
     async def renew_copy(self, entry: Entry, stored: StoredObject) -> bool:

@@ -44,6 +44,10 @@ class Seat:
             return "retired"
         return "ready" if membership.is_up_to_date(self.identity, transcript) else "awaits keys"
 
+    def refuse_another_hive(self, transcript: Transcript) -> None:
+        if self.standing(transcript) == "of another hive":
+            raise ConflictError(f"the card in {self.card.link.name} belongs to another hive")
+
 
 def check_founders(custodians: Sequence[Profile], quorum: int) -> tuple[bytes, ...]:
     keys = tuple(profile.signing_key for profile in custodians)

@@ -43,8 +43,7 @@ async def provision(directory: Path, links: Sequence[CardLink], cap_hash: bytes)
         else:
             raise ConflictError(f"{path} records a hive, but none of its cards is here")
         for seat in seats:
-            if seat.standing(transcript) == "of another hive":
-                raise ConflictError(f"the card in {seat.card.link.name} belongs to another hive")
+            seat.refuse_another_hive(transcript)
         if new := [seat.identity.keys for seat in seats if seat.id not in transcript.members]:
             proposal = Proposal.to_admit(transcript, new, cap_hash)
             consents = [proposal.sign(custodian) for custodian in custodians[:_QUORUM]]
