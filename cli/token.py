@@ -32,6 +32,7 @@ _REFUSALS = {
     "backoff": "too many failures",
     "locked": "the token is locked, until `cardhive token unlock`",
     "expired": "the token has expired",
+    "disabled": "the token is disabled, until `cardhive token enable`",
 }
 
 _Code = Annotated[str, typer.Argument(metavar="CODE", help="A code. - is stdin, or a prompt.")]
@@ -69,6 +70,13 @@ def enrol(
         str | None, option("What apps show, if not the tenant's name.", metavar="TEXT")
     ] = None,
     expires_at: ExpiresAt = None,
+    drift: Annotated[int, option("Steps by which a TOTP token's clock is ahead.", metavar="N")] = 0,
+    prefix: Annotated[
+        str | None, option("What a YubiKey types before its digits.", metavar="TEXT")
+    ] = None,
+    disabled: Annotated[
+        bool, typer.Option("--disabled", help="Refuse its codes until it is enabled.")
+    ] = False,
     context: Context = "default",
     json: Json = False,
 ) -> None:
@@ -91,6 +99,9 @@ def enrol(
             pin=pin,
             issuer=issuer,
             expires_at=expires_at,
+            drift=drift,
+            prefix=prefix,
+            disabled=disabled,
         )
     output.report(EnrolledToken.of(enrolment), f"Enrolled {id}.", json=json)
     if enrolment.otpauth and not json:
@@ -157,6 +168,10 @@ def show(id: Id, tenant: Tenant, context: Context = "default", json: Json = Fals
 @app.command("list")
 def list_tokens(
     tenant: Tenant,
+    user: Annotated[str | None, option("Only this user's.", metavar="TEXT")] = None,
+    search: Annotated[
+        str | None, option("A part of an id or of a user's name, in any case.", metavar="TEXT")
+    ] = None,
     after: After = None,
     limit: Limit = 100,
     context: Context = "default",
@@ -164,11 +179,12 @@ def list_tokens(
 ) -> None:
     """List the tokens, in order of id."""
     with BlockingClient(tenant, context=context) as client:
-        page = client.list_tokens(after=after, limit=limit)
+        page = client.list_tokens(user=user, search=search, after=after, limit=limit)
     if json:
         output.as_json(TokenList(page.items, page.next))
     else:
-        output.page(["id", "type", "user", "failures", "locked"], page.items, page.next)
+        columns = ["id", "type", "user", "failures", "locked", "disabled"]
+        output.page(columns, page.items, page.next)
 
 
 @app.command()

@@ -37,6 +37,7 @@ _DEFAULT_WINDOW = {"hotp": 10, "totp": 1}
 _DEFAULT_PERIOD = 30
 _MAX_PERIOD = 86_400
 _MAX_WINDOW = 100
+_MAX_DRIFT = 30_000
 _MAX_FAILURE_LIMIT = 100
 
 
@@ -91,12 +92,16 @@ class Client:
         pin: str | None = None,
         issuer: str | None = None,
         expires_at: int | None = None,
+        drift: int = 0,
+        prefix: str | None = None,
+        disabled: bool = False,
     ) -> Enrolment:
         """Import a secret (bytes, or base32 text), or have a card make one.
 
         `window` is how far HOTP looks ahead (10), or TOTP each way (1). `backoff_after` and
         `lock_after` count failures in a row, and 0 switches either off. From the Unix time
-        `expires_at` on, every code is refused.
+        `expires_at` on, every code is refused. `drift` is how many steps a TOTP token's clock is
+        ahead. `prefix` is what a YubiKey types before its digits.
         """
         object_type = ObjectType[_input.choice("type", type, TokenType)]
         if type == "totp":
@@ -104,6 +109,8 @@ class Client:
             _input.number("period", period, 1, _MAX_PERIOD)
         elif period is not None:
             raise InvalidInputError("only a TOTP token has a period")
+        elif drift:
+            raise InvalidInputError("only a TOTP token has a drift")
         window = _DEFAULT_WINDOW[type] if window is None else window
         policy = Policy(
             Hash[_input.choice("algorithm", algorithm, TokenHash)],
@@ -112,14 +119,22 @@ class Client:
             _input.number("backoff_after", backoff_after, 0, _MAX_FAILURE_LIMIT),
             _input.number("lock_after", lock_after, 0, _MAX_FAILURE_LIMIT),
         )
-        user = None if user is None else _input.text("user", user)
+        label = Label(
+            kind="token",
+            id=_input.text("an id", id),
+            user=None if user is None else _input.text("user", user),
+            period=period,
+            prefix=None if prefix is None else _input.prefix(prefix),
+            disabled=bool(disabled),
+        )
         return await Tokens(self._objects).enrol(
-            Label(kind="token", id=_input.text("an id", id), user=user, period=period),
+            label,
             Creation(object_type, policy.encode(), expiry=_expiry(expires_at)),
             None if secret is None else _input.secret_bytes(secret),
             _input.number("counter", counter, 0, COUNTER_LIMIT - 1),
             None if pin is None else _input.text("a PIN", pin),
             self._connection.tenant.name if issuer is None else _input.text("issuer", issuer),
+            _input.number("drift", drift, -_MAX_DRIFT, _MAX_DRIFT),
         )
 
     async def verify(
@@ -139,9 +154,16 @@ class Client:
     async def get_token(self, id: str) -> Token:
         return token_of(await self._objects.get("token", id))
 
-    async def list_tokens(self, *, after: str | None = None, limit: int = 100) -> Page[Token]:
-        """In order of id."""
-        return await self._objects.page("token", after, limit, token_of)
+    async def list_tokens(
+        self,
+        *,
+        user: str | None = None,
+        search: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> Page[Token]:
+        """In order of id. `search` finds a part of an id or of a user's name, in any case."""
+        return await Tokens(self._objects).page(user, search, after, limit)
 
     async def delete_token(self, id: str) -> None:
         await self._objects.delete("token", id)

@@ -45,7 +45,7 @@ def settle(
     if outcome is Outcome.OK:
         if value < entry.next_counter:
             return entry, REPLAYED
-        entry = replace(entry, next_counter=value + 1, used_code=code)
+        entry = replace(entry, next_counter=value + 1, used_code=code, used_at=now)
         if forgive:
             return cleared(entry), Verdict(accepted=True)
         return replace(entry, unsettled=_one_less(entry), not_before=0), Verdict(accepted=True)
@@ -58,7 +58,7 @@ def settle(
 
 
 def cleared(entry: Entry) -> Entry:
-    return replace(entry, failures=0, unsettled=0, not_before=0)
+    return replace(entry, failures=0, strays=0, unsettled=0, not_before=0)
 
 
 def _one_less(entry: Entry) -> int:

@@ -1,6 +1,7 @@
 """Checks on what callers pass in. No message repeats a value, which may be a secret."""
 
 import base64
+import re
 from typing import Any, get_args
 
 from cardhive.protocol.errors import InvalidInputError
@@ -32,11 +33,19 @@ def choice(name: str, value: str, literal: Any) -> str:
     return value.upper()
 
 
-def digits_of(code: str, digits: int) -> str | None:
-    """The code without its spaces, or None if no token with this many digits could show it."""
+def prefix(value: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch("[0-9A-Za-z]{1,32}", value):
+        raise InvalidInputError("a prefix has 1 to 32 ASCII letters and digits")
+    return value
+
+
+def digits_of(code: str, digits: int, prefix: str | None = None) -> str | None:
+    """The code without its spaces and prefix, or None if the token could not have shown it."""
     if not isinstance(code, str):
         raise InvalidInputError("a code must be a string, since its leading zeros count")
     code = "".join(code.split())
+    if prefix and code[:-digits].lower() == prefix.lower():
+        code = code[-digits:]
     return code if len(code) == digits and code.isascii() and code.isdigit() else None
 
 

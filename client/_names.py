@@ -12,7 +12,8 @@ from cardhive.protocol.codes import HostPurpose, Size
 from cardhive.protocol.documents import Document, parse
 from cardhive.protocol.errors import IntegrityError
 
-Kind = Literal["token", "key"]
+Kind = Literal["token", "key", "recovery", "mark"]
+"""A recovery code and the mark of a disabled token are tokens too, to a card."""
 
 _LABEL_FORMAT = b"\x01"
 _NONCE_SIZE = 12
@@ -26,6 +27,11 @@ class Label(Document):
     id: str
     user: str | None = None
     period: int | None = None
+    prefix: str | None = None
+    mask: str | None = None
+    """What a recovery code looks like, which tells nothing of its secret part."""
+    disabled: bool = False
+    """As it was enrolled."""
 
 
 class Names:
@@ -42,7 +48,7 @@ class Names:
         return self.digest(HostPurpose.OBJECT_ID, f"{kind}:{name}".encode())[: Size.OBJECT]
 
     def seal(self, label: Label) -> bytes:
-        text = label.to_line()
+        text = label.model_dump_json(exclude_defaults=True).encode()
         nonce = os.urandom(_NONCE_SIZE)
         padded = text + b" " * (-len(text) % _PADDING)
         return _LABEL_FORMAT + nonce + self._cipher.encrypt(nonce, padded, _LABEL_FORMAT)

@@ -100,11 +100,11 @@ class _Rebuilder:
             if known.instance != card.instance:
                 raise IntegrityError("the witness knows another object by this id")
             entry = _merged(known, entry)
-        elif entry.kind == "token" and self.tally.only_others_were_used(stored.id, card.instance):
+        elif entry.kind != "key" and self.tally.only_others_were_used(stored.id, card.instance):
             # The controller may have run an enrolment twice, or kept one whose reply it dropped.
             await witness.bury(entry)
             raise IntegrityError(f"{entry.id!r} may be a copy with spent codes: enrol it anew")
-        if entry.kind == "token" and history.version > card.header.version + entry.missed:
+        if entry.kind != "key" and history.version > card.header.version + entry.missed:
             entry = _advanced(entry, card, history)
             self.report.advanced.append(entry.id)
         await witness.add(entry)
@@ -123,7 +123,7 @@ class _Rebuilder:
             **vars(card.header),
             **vars(self.objects.names.open(stored.label, stored.id)),
         )
-        if entry.kind == "token":
+        if entry.kind != "key":
             return entry
         request = Request(Operation.PUBLIC_KEY, stored.id, card.instance, clock())
         return with_modulus(entry, (await self.objects.session.send(request)).require_ok())
@@ -138,7 +138,7 @@ def _merged(known: Entry, found: Entry) -> Entry:
         # No code was accepted since, so nothing shows that the failures were forgiven.
         failures = max(known.failures, found.failures)
         found = replace(found, next_counter=known.next_counter, failures=failures)
-    return replace(found, missed=known.missed)
+    return replace(found, missed=known.missed, disabled=known.disabled, used_at=known.used_at)
 
 
 def _advanced(entry: Entry, card: Description, history: History) -> Entry:

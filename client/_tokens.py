@@ -8,15 +8,17 @@ from cardhive.client import _guesses, _input
 from cardhive.client._names import Label
 from cardhive.client._objects import Objects, clock, with_copy
 from cardhive.client._otpauth import otpauth_uri
-from cardhive.client._types import Enrolment, Token, TokenHash, Verdict
+from cardhive.client._types import Enrolment, Page, Token, TokenHash, Verdict
 from cardhive.client._witness import Entry
 from cardhive.protocol import payloads
 from cardhive.protocol.codes import Flag, HostPurpose, Operation, Outcome, Right, Size
 from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.messages import MAX_PAGE
 from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
 
 _VERDICTS = (Outcome.OK, Outcome.WRONG_CODE, Outcome.BACKOFF, Outcome.LOCKED)
 _EXPIRED = Verdict(accepted=False, reason="expired")
+_DISABLED = Verdict(accepted=False, reason="disabled")
 _MALFORMED = Verdict(accepted=False, reason="malformed_code")
 
 
@@ -32,10 +34,12 @@ def token_of(entry: Entry) -> Token:
         backoff_after=policy.backoff_after,
         lock_after=policy.lock_after,
         user=entry.user,
+        prefix=entry.prefix,
         has_pin=Flag.PIN in Flag(entry.flags),
         counter=entry.next_counter,
         failures=entry.failures,
         locked=policy.is_locked(entry.failures),
+        disabled=entry.disabled,
         metered=entry.metered,
         expires_at=entry.expiry or None,
     )
@@ -54,18 +58,19 @@ class Tokens:
         counter: int,
         pin: str | None,
         issuer: str,
+        drift: int = 0,
     ) -> Enrolment:
         self._objects.session.require(Right.ENROL)
         pin_digest = b""
         if pin:
             creation = replace(creation, flags=creation.flags | Flag.PIN)
-            pin_digest = payloads.pin_digest(self._objects.id_of("token", label.id), pin)
+            pin_digest = payloads.pin_digest(self._objects.id_of(label.kind, label.id), pin)
         hash_code = Policy.decode(creation.terms).hash
         entry, reply = await self._objects.create(
             Operation.CREATE_TOKEN,
             label,
             creation,
-            payloads.token_details(hash_code, secret, counter=counter, pin=pin_digest),
+            payloads.token_details(hash_code, secret, counter=counter, drift=drift, pin=pin_digest),
             lambda entry, _seed: replace(entry, next_counter=counter),
         )
         token = token_of(entry)
@@ -79,7 +84,7 @@ class Tokens:
         pin = _input.text("a PIN", pin) if pin not in (None, "") else ""
         async with self._objects.hold("token", name) as entry:
             token = token_of(entry)
-            digits = _input.digits_of(code, token.digits)
+            digits = _input.digits_of(code, token.digits, token.prefix)
             if digits is None:
                 return _MALFORMED
             # A double click is no guess, and must not lock its user out.
@@ -98,7 +103,8 @@ class Tokens:
         if isinstance(codes, str) or len(codes) != 2:
             raise InvalidInputError("a resync takes two codes")
         async with self._objects.hold("token", name) as entry:
-            first, second = (_input.digits_of(code, token_of(entry).digits) for code in codes)
+            length = token_of(entry).digits
+            first, second = (_input.digits_of(code, length, entry.prefix) for code in codes)
             if first is None or second is None:
                 return _MALFORMED
             guess = payloads.encode_code(first) + payloads.encode_code(second)
@@ -120,6 +126,19 @@ class Tokens:
                 entry, lambda entry: (_guesses.cleared(with_copy(entry, reply)), None)
             )
 
+    async def page(
+        self, user: str | None, search: str | None, after: str | None, limit: int
+    ) -> Page[Token]:
+        entries = await self._witness.page(
+            "token",
+            _input.text("after", after) if after else "",
+            _input.number("limit", limit, 1, MAX_PAGE) + 1,
+            None if user is None else _input.text("user", user),
+            _input.text("search", search) if search else None,
+        )
+        following = entries[limit - 1].id if len(entries) > limit else None
+        return Page(items=[token_of(entry) for entry in entries[:limit]], next=following)
+
     def _digest(self, entry: Entry, code: str) -> bytes:
         return self._objects.names.digest(HostPurpose.USED_CODE, entry.instance + code.encode())
 
@@ -133,6 +152,8 @@ class Tokens:
         at: int | None,
     ) -> Verdict:
         now = clock() if at is None else _input.number("the time", at, 0, COUNTER_LIMIT - 1)
+        if entry.disabled:
+            return _DISABLED
         if entry.has_expired(max(now, clock())):
             return _EXPIRED
         in_doubt = entry.unsettled or self._objects.funds.ran_out(entry)

@@ -9,7 +9,9 @@ KeyType = Literal["rsa2048"]
 KeyUsage = Literal["sign"]
 SignatureScheme = Literal["pkcs1"]
 SignatureHash = Literal["sha256", "sha384", "sha512"]
-Reason = Literal["wrong_code", "malformed_code", "replayed", "backoff", "locked", "expired"]
+Reason = Literal[
+    "wrong_code", "malformed_code", "replayed", "backoff", "locked", "expired", "disabled"
+]
 
 _Item = TypeVar("_Item")
 
@@ -26,11 +28,14 @@ class Token:
     backoff_after: int
     lock_after: int
     user: str | None
+    prefix: str | None
+    """What the token types before its digits, as a YubiKey does."""
     has_pin: bool
     counter: int
     """The lowest counter, or time step, that can still be accepted."""
     failures: int
     locked: bool
+    disabled: bool
     metered: bool
     expires_at: int | None
     """Unix time."""

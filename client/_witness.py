@@ -1,16 +1,16 @@
 """The tenant's own memory of each object, which a controller cannot roll back."""
 
 import asyncio
+import re
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from cardhive.client._entry import Entry as Entry
 from cardhive.client._names import Kind
 from cardhive.host.database import Database
-from cardhive.protocol import blob as blobs
-from cardhive.protocol.codes import Flag
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 
 _Result = TypeVar("_Result")
@@ -32,8 +32,10 @@ _MIGRATIONS = [
         terms BLOB NOT NULL,
         label BLOB NOT NULL,
         blob BLOB NOT NULL,
-        user TEXT,
+        "user" TEXT,
         period INTEGER,
+        prefix TEXT,
+        mask TEXT,
         public_key TEXT,
         missed INTEGER NOT NULL,
         version INTEGER NOT NULL,
@@ -42,85 +44,62 @@ _MIGRATIONS = [
         failures INTEGER NOT NULL,
         unsettled INTEGER NOT NULL,
         not_before INTEGER NOT NULL,
+        strays INTEGER NOT NULL,
+        used_at INTEGER NOT NULL,
+        disabled INTEGER NOT NULL,
         deleting INTEGER NOT NULL,
         next_counter TEXT NOT NULL,
+        searchable TEXT NOT NULL,
         UNIQUE (kind, id)
     );
     CREATE INDEX objects_by_expiry ON objects (expiry) WHERE expiry > 0;
+    CREATE INDEX objects_by_user ON objects ("user", kind, id) WHERE "user" IS NOT NULL;
     CREATE TABLE tombstones (
         object_id BLOB NOT NULL,
         label BLOB NOT NULL,
         instance BLOB,
         PRIMARY KEY (object_id, label)
-    ) WITHOUT ROWID;
+    );
     """
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    object_id: bytes
-    kind: Kind
-    id: str
-    instance: bytes
-    type: int
-    flags: int
-    generation: int
-    expiry: int
-    terms: bytes
-    label: bytes
-    blob: bytes
-    """As it was made or resealed. Later copies come unsealed, so they do not overwrite it."""
-    user: str | None = None
-    period: int | None = None
-    public_key: str | None = None
-    missed: int = 0
-    """Changes that the version does not count, and that a rebuild has allowed for."""
-    version: int = 0
-    tail: bytes = b""
-    """With the version, this turns `blob` into the newest copy seen."""
-    used_code: bytes = b""
-    failures: int = 0
-    unsettled: int = 0
-    """Guesses since the last acceptance that no card called right or wrong."""
-    not_before: int = 0
-    deleting: bool = False
-    next_counter: int = 0
-
-    def has_expired(self, now: int) -> bool:
-        return 0 < self.expiry <= now
-
-    @property
-    def metered(self) -> bool:
-        return bool(self.flags & (Flag.METERED | Flag.OWN_ACCOUNT))
-
-    @property
-    def newest_blob(self) -> bytes:
-        return blobs.updated(self.blob, self.version, self.tail) if self.tail else self.blob
-
-
 _NAMES = [column.name for column in fields(Entry)]
-_SELECT = f"SELECT {', '.join(_NAMES)} FROM objects"
-_FIND = f"{_SELECT} WHERE object_id = ?"
-_PUT = f"REPLACE INTO objects ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))})"
-_UPDATE = """
-    UPDATE objects SET version = ?, tail = ?, used_code = ?, failures = ?, unsettled = ?,
-        not_before = ?, deleting = ?, next_counter = ? WHERE object_id = ?
-"""
 _CHANGING = _NAMES.index("version")
-_BURY = "REPLACE INTO tombstones VALUES (?, ?, ?)"
+_COLUMNS = [f'"{name}"' for name in _NAMES]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM objects"
+_FIND = f"{_SELECT} WHERE object_id = ?"
+_PUT = f"""
+    INSERT INTO objects ({", ".join(_COLUMNS)}, searchable) VALUES ({"?, " * len(_COLUMNS)}?)
+    ON CONFLICT (object_id) DO UPDATE SET searchable = excluded.searchable,
+        {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[1:])}
+"""
+_UPDATE = f"UPDATE objects SET {' = ?, '.join(_COLUMNS[_CHANGING:])} = ? WHERE object_id = ?"
+_BURY = """
+    INSERT INTO tombstones VALUES (?, ?, ?)
+    ON CONFLICT (object_id, label) DO UPDATE SET instance = excluded.instance
+"""
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:
     values = dict(zip(_NAMES, row, strict=True))
-    values.update(deleting=bool(values["deleting"]), next_counter=int(values["next_counter"]))
+    values.update(
+        disabled=bool(values["disabled"]),
+        deleting=bool(values["deleting"]),
+        next_counter=int(values["next_counter"]),
+    )
     return Entry(**values)
 
 
 def _row(entry: Entry) -> list[Any]:
-    """The counter is text, because it may pass 63 bits."""
+    """The counter is text, because it may pass 63 bits. Truth values and enums are numbers."""
     *values, next_counter = vars(entry).values()
-    return [*values, str(next_counter)]
+    return [*(int(it) if isinstance(it, int) else it for it in values), str(next_counter)]
+
+
+def _folded(text: str) -> str:
+    """Databases disagree on the case of letters beyond ASCII, and on NUL."""
+    return text.casefold().replace("\0", " ")
 
 
 def _find(connection: sqlite3.Connection, object_id: bytes) -> Entry | None:
@@ -154,9 +133,18 @@ class Witness:
         row = await self._database.lookup(_FIND, object_id)
         return _entry(row) if row else None
 
-    async def page(self, kind: Kind, after: str, limit: int) -> list[Entry]:
-        query = f"{_SELECT} WHERE kind = ? AND id > ? AND NOT deleting ORDER BY id LIMIT ?"
-        return await self._select(query, kind, after, limit)
+    async def page(
+        self, kind: Kind, after: str, limit: int, user: str | None = None, search: str | None = None
+    ) -> list[Entry]:
+        """`user` is a whole name. `search` is a part of an id or a user's name, in any case."""
+        conditions = {"kind = ?": kind, "id > ?": after}
+        if user is not None:
+            conditions['"user" = ?'] = user
+        if search is not None:
+            literal = re.sub("[%_!]", r"!\g<0>", _folded(search))
+            conditions["searchable LIKE ? ESCAPE '!'"] = f"%{literal}%"
+        query = f"{_SELECT} WHERE {' AND '.join(conditions)} AND deleting = 0 ORDER BY id LIMIT ?"
+        return await self._select(query, *conditions.values(), limit)
 
     async def expired(self, now: int, limit: int) -> list[Entry]:
         return await self._select(f"{_SELECT} WHERE expiry > 0 AND expiry <= ? LIMIT ?", now, limit)
@@ -194,7 +182,9 @@ class Witness:
                 "DELETE FROM tombstones WHERE object_id = ? AND label = ?",
                 [entry.object_id, entry.label],
             )
-            connection.execute(_PUT, _row(entry))
+            connection.execute(
+                _PUT, [*_row(entry), _folded("\n".join([entry.id, entry.user or ""]))]
+            )
 
         await self._database.write(add)
 
@@ -215,9 +205,9 @@ class Witness:
         return await self._database.write(change)
 
     async def renew_copy(self, entry: Entry, blob: bytes) -> None:
-        query = "UPDATE objects SET blob = ?, tail = x'' WHERE object_id = ? AND instance = ?"
+        query = "UPDATE objects SET blob = ?, tail = ? WHERE object_id = ? AND instance = ?"
         await self._database.write(
-            lambda it: it.execute(query, [blob, entry.object_id, entry.instance]).rowcount
+            lambda it: it.execute(query, [blob, b"", entry.object_id, entry.instance]).rowcount
         )
 
     async def bury(self, entry: Entry) -> None:
@@ -234,7 +224,7 @@ class Witness:
 
     async def forget(self, object_id: bytes) -> None:
         """Drop a buried object's entry. Its tombstone stays for good."""
-        query = "DELETE FROM objects WHERE object_id = ? AND deleting"
+        query = "DELETE FROM objects WHERE object_id = ? AND deleting = 1"
         await self._database.write(
             lambda connection: connection.execute(query, [object_id]).rowcount
         )

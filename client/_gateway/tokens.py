@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+from typing import Annotated
 
+from fastapi import Query
 from pydantic import Field
 
 from cardhive.client import Client, InvalidInputError, Token, Verdict
@@ -41,6 +43,9 @@ class NewToken(StrictModel):
     )
     issuer: str | None = Field(None, description="Shown by apps. The tenant's name by default.")
     expires_at: int | None = Field(None, description="From this Unix time on, codes are refused.")
+    drift: int | None = Field(None, description="Steps by which a TOTP token's clock is ahead.")
+    prefix: str | None = Field(None, description="What a YubiKey types before its digits.")
+    disabled: bool = Field(False, description="Refuse its codes until it is enabled.")
     qr: bool = Field(False, description="Also return `otpauth` as a QR code, in `qr_png`.")
 
     def imported_secret(self) -> bytes | str | None:
@@ -91,9 +96,16 @@ def routes(client: Client) -> Router:
         await client.unlock(id)
 
     @router.get("")
-    async def list_tokens(after: After = None, limit: Limit = 100) -> TokenList:
+    async def list_tokens(
+        user: Annotated[str | None, Query(description="Only this user's.")] = None,
+        search: Annotated[
+            str | None, Query(description="A part of an id or of a user's name, in any case.")
+        ] = None,
+        after: After = None,
+        limit: Limit = 100,
+    ) -> TokenList:
         """The tokens, in order of id."""
-        page = await client.list_tokens(after=after, limit=limit)
+        page = await client.list_tokens(user=user, search=search, after=after, limit=limit)
         return TokenList(page.items, page.next)
 
     @router.get("/{id}", responses=NOT_FOUND)

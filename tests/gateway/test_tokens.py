@@ -22,6 +22,7 @@ async def test_enrolment_shows_the_defaults_and_no_secret(gateway):
         "counter": 0,
         "failures": 0,
         "locked": False,
+        "disabled": False,
         "metered": False,
     }
     assert await gateway.get("/v1/tokens/fob") == token

@@ -1,0 +1,55 @@
+"""What the witness knows of one object."""
+
+from dataclasses import dataclass
+
+from cardhive.client._names import Kind
+from cardhive.protocol import blob as blobs
+from cardhive.protocol.codes import Flag
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    object_id: bytes
+    kind: Kind
+    id: str
+    instance: bytes
+    type: int
+    flags: int
+    generation: int
+    expiry: int
+    terms: bytes
+    label: bytes
+    blob: bytes
+    """As it was made or resealed. Later copies come unsealed, so they do not overwrite it."""
+    user: str | None = None
+    period: int | None = None
+    prefix: str | None = None
+    mask: str | None = None
+    public_key: str | None = None
+    missed: int = 0
+    """Changes that the version does not count, and that a rebuild has allowed for."""
+    version: int = 0
+    tail: bytes = b""
+    """With the version, this turns `blob` into the newest copy seen."""
+    used_code: bytes = b""
+    failures: int = 0
+    unsettled: int = 0
+    """Guesses since the last acceptance that no card called right or wrong."""
+    not_before: int = 0
+    strays: int = 0
+    """Those of the failures that came from logins by user, and may have meant another token."""
+    used_at: int = 0
+    disabled: bool = False
+    deleting: bool = False
+    next_counter: int = 0
+
+    def has_expired(self, now: int) -> bool:
+        return 0 < self.expiry <= now
+
+    @property
+    def metered(self) -> bool:
+        return bool(self.flags & (Flag.METERED | Flag.OWN_ACCOUNT))
+
+    @property
+    def newest_blob(self) -> bytes:
+        return blobs.updated(self.blob, self.version, self.tail) if self.tail else self.blob
