@@ -1,5 +1,6 @@
 """The routes that tenants call."""
 
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Path, Query, Request
 from cardhive.controller.service import Controller
 from cardhive.controller.store import Row
 from cardhive.protocol.codes import Size
-from cardhive.protocol.errors import NotFoundError
+from cardhive.protocol.errors import CardhiveError, NotFoundError
 from cardhive.protocol.messages import (
     MAX_PAGE,
     Delivery,
@@ -35,7 +36,15 @@ def routes(controller: Controller) -> APIRouter:
     @router.post("/requests", response_model_exclude_defaults=True)
     async def submit(submission: Submission, request: Request) -> Delivery:
         """Have a card answer a sealed request."""
-        return await controller.objects.submit(request.state.caller, submission)
+        caller, arrival = request.state.caller, time.monotonic()
+        try:
+            controller.limits.take(caller.tenant)
+            delivery = await controller.objects.submit(caller, submission)
+        except CardhiveError:
+            controller.history.note_refusal(caller.tenant)
+            raise
+        controller.history.note_answer(caller.tenant, time.monotonic() - arrival)
+        return delivery
 
     @router.post("/contexts")
     async def add_context(context: NewContext) -> IssuedContext:

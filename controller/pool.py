@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from cardhive.controller.rations import Rations
 from cardhive.controller.scheduler import Assignment, Job, Scheduler, Tally, Work
-from cardhive.controller.tickets import Ticket
+from cardhive.controller.tickets import Ticket, WithdrawnError
 from cardhive.controller.work import CardRequest
 from cardhive.controller.worker import Worker
 from cardhive.protocol.batch import Answer
@@ -63,6 +63,8 @@ class Pool:
         self.settled = asyncio.Event()
         """Clear while the cards change to another manifest."""
         self.settled.set()
+        self.held: Mapping[bytes, CardState] = {}
+        """The cards that may not come into service. `Holds` keeps it."""
         self._dismissed: set[bytes] = set()
         self._scheduler: Scheduler[Ticket] = Scheduler()
         self._first_links = links
@@ -109,6 +111,13 @@ class Pool:
         return [worker.info for worker in self._workers]
 
     @property
+    def workers(self) -> list[Worker]:
+        return list(self._workers)
+
+    def warm_contexts_of(self, worker: Worker) -> int:
+        return self._scheduler.warm_contexts_of(worker)
+
+    @property
     def members(self) -> list[bytes]:
         """The hive's cards in service, wherever they are."""
         return self.transcript.active
@@ -153,12 +162,15 @@ class Pool:
         return cast(_Result, await ticket.result)
 
     async def dismiss(self, card_id: bytes) -> None:
-        """Take a retired card out of service, after the commands that already wait for it."""
+        self._dismissed.add(card_id)
+        await self.withdraw(card_id, "retired")
+
+    async def withdraw(self, card_id: bytes, state: CardState) -> None:
+        """Take a card out of service until its next check, after the commands that wait for it."""
 
         async def leave(_card: Card) -> None:
-            raise LinkError("the custodians have retired it")
+            raise WithdrawnError(state)
 
-        self._dismissed.add(card_id)
         with suppress(UnavailableError):
             await self.on_card(card_id, leave)
 
@@ -225,7 +237,9 @@ class Pool:
         member = self.transcript.members.get(identity.keys.id)
         if member is None or identity.fingerprint != self.transcript.manifest.fingerprint:
             return "foreign"
-        return "retired" if member.retired or identity.keys.id in self._dismissed else "ready"
+        if member.retired or identity.keys.id in self._dismissed:
+            return "retired"
+        return self.held.get(identity.keys.id, "ready")
 
     async def enter(self, worker: Worker, slots: int) -> None:
         card_id = worker.card_id

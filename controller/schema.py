@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cardhive.controller.operators.schema import OPERATOR_TABLES
 from cardhive.host.database import Database
 
 _APPLICATION_ID = int.from_bytes(b"chCo")
@@ -75,6 +76,7 @@ MIGRATIONS = [
     );
     """
     + AUDIT_TABLE
+    + OPERATOR_TABLES
 ]
 
 

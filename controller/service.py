@@ -17,6 +17,13 @@ from cardhive.controller.hive.keeper import HiveKeeper, transcript_at_start
 from cardhive.controller.hive.resealer import Resealer
 from cardhive.controller.hive.store import HiveStore
 from cardhive.controller.objects import Objects
+from cardhive.controller.operators.accounts import Accounts
+from cardhive.controller.operators.history import History
+from cardhive.controller.operators.holds import Holds
+from cardhive.controller.operators.limits import Limits
+from cardhive.controller.operators.log import Log
+from cardhive.controller.operators.sessions import Sessions
+from cardhive.controller.operators.upkeep import upkeep
 from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.schema import open_database
@@ -39,6 +46,12 @@ class Controller:
     audit: AuditKeeper
     credits: CreditKeeper
     desk: CreditDesk
+    holds: Holds
+    limits: Limits
+    history: History
+    log: Log
+    accounts: Accounts
+    sessions: Sessions
 
     @property
     def transcript(self) -> Transcript:
@@ -66,9 +79,13 @@ async def run_controller(
         objects = Objects(ObjectStore(database), pool, credits)
         resealer = Resealer(hive_store, pool, contexts, objects)
         hive = HiveKeeper(hive_store, pool, resealer, credits, audit)
+        holds, limits = Holds(database, pool, credits, audit), Limits(database)
+        await asyncio.gather(holds.refresh(), limits.refresh())
         await stack.enter_async_context(pool.running(hive.rollout, audit, credits))
         stack.push_async_callback(_park, credits, audit, asyncio.create_task(audit.run()))
         stack.push_async_callback(_stop, asyncio.create_task(hive.run()))
+        history = History(pool)
+        await stack.enter_async_context(upkeep(holds, limits, history))
         yield Controller(
             hive,
             pool,
@@ -78,6 +95,12 @@ async def run_controller(
             audit,
             credits,
             CreditDesk(credits, pool, roll),
+            holds,
+            limits,
+            history,
+            Log(database),
+            Accounts(database),
+            Sessions(database),
         )
 
 

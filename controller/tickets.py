@@ -8,6 +8,7 @@ from typing import Any
 from cardhive.controller.work import CardRequest
 from cardhive.protocol.card import Card
 from cardhive.protocol.errors import UnavailableError
+from cardhive.protocol.messages import CardState
 
 Command = Callable[[Card], Awaitable[Any]]
 """Work that has a card to itself, and leaves its slots and its key as they are."""
@@ -15,6 +16,13 @@ Command = Callable[[Card], Awaitable[Any]]
 
 class CalledOffError(UnavailableError):
     """A command found that it cannot go on, through no fault of its card."""
+
+
+class WithdrawnError(Exception):
+    """A command takes its card out of service, into this state. It counts as no fault."""
+
+    def __init__(self, state: CardState) -> None:
+        self.state = state
 
 
 @dataclass(eq=False)

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Sequence
 from typing import Protocol, cast
 
 from cardhive.controller import work
 from cardhive.controller.scheduler import Assignment, Job, Work
-from cardhive.controller.tickets import CalledOffError, Command, Ticket
+from cardhive.controller.tickets import CalledOffError, Command, Ticket, WithdrawnError
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, CardError, Identity
 from cardhive.protocol.codes import Instruction, Operation, Status
@@ -55,6 +56,11 @@ class Worker:
         self.state: CardState = "starting"
         self.checked = asyncio.Event()
         """Set once the card has had its first check, whatever came of it."""
+        self.faults = 0
+        self.last_fault: str | None = None
+        self._busy_seconds = 0.0
+        self._turn_started = 0.0
+        self._verdicts: list[asyncio.Future[str | None]] = []
         self._pool = pool
         self._error: str | None = None
         self._turn: Assignment[Ticket] | None = None
@@ -76,8 +82,17 @@ class Worker:
             error=self._error,
         )
 
+    @property
+    def busy_seconds(self) -> float:
+        return self._busy_seconds + (time.monotonic() - self._turn_started if self._turn else 0)
+
+    def next_self_test(self) -> asyncio.Future[str | None]:
+        """Why the card fails its next check, if it does. Even a held card is tested in that."""
+        self._verdicts.append(asyncio.get_running_loop().create_future())
+        return self._verdicts[-1]
+
     def assign(self, turn: Assignment[Ticket]) -> None:
-        self._turn = turn
+        self._turn, self._turn_started = turn, time.monotonic()
         self._wake.set()
 
     def add_chore(self, chore: Ticket) -> None:
@@ -93,6 +108,8 @@ class Worker:
                     if await self._check():
                         pause = _FIRST_PAUSE_SECONDS
                         await self._serve()
+                except WithdrawnError as withdrawal:
+                    self._leave(withdrawal.state, faulted=False)
                 except Exception as error:
                     self.quarantine(error)
                 self.checked.set()
@@ -108,8 +125,10 @@ class Worker:
         async with asyncio.timeout(_TURN_SECONDS):
             self.identity = await self.card.connect()
             standing = self._pool.standing_of(self.identity)
-            if standing == "ready":
+            if standing == "ready" or self._verdicts:
                 await self.card.command(Instruction.SELF_TEST)
+                self._give_verdict(None)
+            if standing == "ready":
                 await self._pool.enter(self, self.identity.slots)
         if standing != self.state:
             _log.info("%s is %s", self.card.link.name, standing)
@@ -126,11 +145,22 @@ class Worker:
             _log.exception("a fault in the controller while it used %s", self.card.link.name)
         if self.state != "quarantined":
             _log.warning("%s is quarantined: %s", self.card.link.name, cause)
-        self.state, self._error = "quarantined", cause
+        if self._error is None:
+            self.faults += 1
+        self._error = self.last_fault = cause
+        self._give_verdict(cause)
+        self._leave("quarantined", faulted=not isinstance(error, LinkError))
+
+    def _leave(self, state: CardState, *, faulted: bool) -> None:
+        self.state, self._busy_seconds = state, self.busy_seconds
         turn, self._turn = self._turn, None
-        faulted = not isinstance(error, LinkError)
         self._pool.leave(self, turn.jobs if turn else [], faulted=faulted)
         self._drop_chores()
+
+    def _give_verdict(self, cause: str | None) -> None:
+        while self._verdicts:
+            if not (verdict := self._verdicts.pop()).done():
+                verdict.set_result(cause)
 
     def _drop_chores(self) -> None:
         while self._chores:
@@ -142,7 +172,7 @@ class Worker:
             slow = any(job.work is Work.SLOW for job in turn.jobs)
             async with asyncio.timeout(_SLOW_TURN_SECONDS if slow else _TURN_SECONDS):
                 context_warm, key_warm = await self._take(turn)
-            self._turn = None
+            self._turn, self._busy_seconds = None, self.busy_seconds
             self._pool.finish(self, context_warm=context_warm, key_warm=key_warm)
 
     async def _next_turn(self) -> Assignment[Ticket]:

@@ -19,7 +19,7 @@ Label = Annotated[Base64, Field(max_length=MAX_LABEL_SIZE)]
 SealedBlob = Annotated[Base64, Field(max_length=MAX_BLOB_SIZE)]
 Instance = Annotated[Base64, exactly(Size.INSTANCE)]
 Challenge = Annotated[Base64, exactly(Size.CHALLENGE)]
-CardState = Literal["starting", "ready", "quarantined", "blank", "foreign", "retired"]
+CardState = Literal["starting", "ready", "drained", "quarantined", "blank", "foreign", "retired"]
 
 
 class Response(Document):

@@ -32,11 +32,21 @@ _MIN_AT_ONCE = 4
 class AuditKeeper:
     def __init__(self, store: AuditStore, pool: Pool, checkpoint_seconds: float) -> None:
         self.store = store
+        self.signed_at: dict[bytes, int] = {}
+        self.gaps = 0
+        """How often a card's records were lost, or were not those that it signed for."""
         self._pool = pool
         self._checkpoint_seconds = checkpoint_seconds
         self._entries: dict[bytes, list[Entry]] = {}
         self._due: dict[bytes, float] = {}
         self._unstored: list[Segment] = []
+
+    @property
+    def unstored(self) -> int:
+        return len(self._unstored)
+
+    def unsigned(self, card_id: bytes) -> int:
+        return len(self._entries.get(card_id, ()))
 
     async def attach(self, card_id: bytes, card: Card) -> None:
         """A card that was not reset still has a chain, which must not spoil the next one."""
@@ -100,12 +110,12 @@ class AuditKeeper:
         if lost := len(seen) - len(entries):
             _log.warning("card %s was reset before it signed for %d commands", card_id.hex(), lost)
         self._due.pop(card_id, None)
-        if chain_of(entries) != checkpoint.chain:
+        if foreign := chain_of(entries) != checkpoint.chain:
             _log.error("card %s signed for operations that it was not given here", card_id.hex())
             entries = []
-        segment = Segment(
-            card_id, checkpoint.start, int(time.time()), signed, pack_entries(entries)
-        )
+        self.gaps += bool(lost or foreign)
+        now = self.signed_at[card_id] = int(time.time())
+        segment = Segment(card_id, checkpoint.start, now, signed, pack_entries(entries))
         if checkpoint.end > checkpoint.start and len(self._unstored) < _MAX_UNSTORED:
             self._unstored.append(segment)
         return segment

@@ -26,6 +26,10 @@ class Card(Generic[T]):
     def warmths(self) -> list[Warmth]:
         return [self._key, *self._slots] if self._key else list(self._slots)
 
+    @property
+    def warm_contexts(self) -> int:
+        return sum(1 for _ in self._slots)
+
     def begin(self, jobs: list[Job[T]], now: float) -> Assignment[T]:
         context = jobs[0].context_warmth if jobs else None
         key = jobs[0].key_warmth if jobs else None

@@ -53,6 +53,9 @@ class Scheduler(Generic[T]):
         """One card's estimated warm call, or None until it has finished a few quick turns."""
         return self._card(card).speed.warm_call_seconds
 
+    def warm_contexts_of(self, card: Hashable) -> int:
+        return self._cards[card].warm_contexts if card in self._cards else 0
+
     def add_card(self, card: Hashable, slots: int, now: float) -> list[Assignment[T]]:
         """Take on a card, with nothing warm."""
         if slots < 1:

@@ -1,0 +1,177 @@
+"""Cards that are kept out of service: on whose word, why, and until when."""
+
+import asyncio
+import logging
+import math
+import sqlite3
+import time
+from contextlib import suppress
+
+from cardhive.controller.audit.keeper import AuditKeeper
+from cardhive.controller.credits.keeper import CreditKeeper
+from cardhive.controller.operators.log import record
+from cardhive.controller.pool import Pool
+from cardhive.host.database import Database
+from cardhive.host.problems import printable
+from cardhive.protocol.audit import NO_CHALLENGE
+from cardhive.protocol.errors import CardhiveError, ConflictError, NotFoundError
+from cardhive.protocol.messages import CardState
+from cardhive.protocol.operators import Hold, HoldState, SelfTest
+
+_log = logging.getLogger(__name__)
+
+_TIMER = "the timer"
+# A card in the middle of an RSA key takes longer, and leaves after the caller has its answer.
+_WAIT_SECONDS = 15
+_COLUMNS = "card, state, actor, reason, since, until"
+
+
+class Holds:
+    def __init__(
+        self, database: Database, pool: Pool, credits: CreditKeeper, audit: AuditKeeper
+    ) -> None:
+        self.held: dict[bytes, Hold] = {}
+        """By card, whichever controller has it."""
+        self._database = database
+        self._pool = pool
+        self._credits = credits
+        self._audit = audit
+        self._withdrawals: dict[bytes, asyncio.Task[None]] = {}
+        self._reading = asyncio.Lock()
+
+    async def drain(
+        self, card_id: bytes, *, by: str, reason: str = "", seconds: float | None = None
+    ) -> Hold:
+        """For a sound card that is to be pulled. Its credits move to other cards first."""
+        return await self._hold(card_id, "drained", by, reason, seconds)
+
+    async def quarantine(
+        self, card_id: bytes, *, by: str, reason: str = "", seconds: float | None = None
+    ) -> Hold:
+        """For a card in doubt. It signs for its past work, and keeps its credits.
+
+        After `seconds` it returns by itself, if it passes a self-test. A hold with a time never
+        cuts short one that is in force: that one is returned instead.
+        """
+        return await self._hold(card_id, "quarantined", by, reason, seconds)
+
+    async def release(self, card_id: bytes, *, by: str, reason: str = "") -> None:
+        """The card serves again once it has passed a self-test."""
+
+        def release(connection: sqlite3.Connection) -> None:
+            if not connection.execute("DELETE FROM holds WHERE card = ?", [card_id]).rowcount:
+                raise ConflictError("nobody holds this card: it serves once it passes a self-test")
+            record(connection, by, "card.return", card_id.hex(), reason)
+
+        self._require_member(card_id)
+        await self._database.write(release)
+        await self.refresh()
+
+    async def self_test(self, card_id: bytes, *, by: str) -> SelfTest:
+        """Reset the card and test it. A hold stays, whatever the verdict."""
+        self._require_member(card_id)
+        seen = [it for it in self._pool.workers if it.identity and it.card_id == card_id]
+        if not seen:
+            raise ConflictError("this card is in none of this controller's readers")
+        # A reader remembers its last card, even after that has moved to another.
+        verdict = min(seen, key=lambda worker: worker.info.error is not None).next_self_test()
+        self._withdraw_soon(card_id, "starting")
+        try:
+            error = await asyncio.wait_for(verdict, _WAIT_SECONDS)
+        except TimeoutError:
+            error = f"no verdict within {_WAIT_SECONDS} s"
+        detail = f"failed: {error}" if error else "passed"
+        await self._database.write(
+            lambda it: record(it, by, "card.self-test", card_id.hex(), detail)
+        )
+        return SelfTest(passed=error is None, error=error)
+
+    async def refresh(self) -> None:
+        """Take in what any controller has decided, and end the holds whose time is up."""
+        async with self._reading:
+            holds = await self._database.read(_all)
+            self.held = {it.card: it for it in holds if _end_of(it) > time.time()}
+            self._pool.held = {card_id: hold.state for card_id, hold in self.held.items()}
+        for card_id, hold in self.held.items():
+            self._withdraw_soon(card_id, hold.state)
+        for hold in holds:
+            if hold.card not in self.held:
+                await self._expire(hold)
+
+    async def stop(self) -> None:
+        """Let the credits that are on their way off a card arrive."""
+        if self._withdrawals:
+            await asyncio.wait(self._withdrawals.values(), timeout=_WAIT_SECONDS)
+        for task in self._withdrawals.values():
+            task.cancel()
+
+    def _require_member(self, card_id: bytes) -> None:
+        if card_id not in self._pool.members:
+            raise NotFoundError("the hive has no card in service with this id")
+
+    async def _hold(
+        self, card_id: bytes, state: HoldState, by: str, reason: str, seconds: float | None
+    ) -> Hold:
+        now = time.time()
+        until = None if seconds is None else math.ceil(now + seconds)
+        row = (card_id, state, printable(by), printable(reason), int(now), until)
+        upsert = f"""
+            INSERT INTO holds ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (card) DO UPDATE
+            SET state = excluded.state, actor = excluded.actor, reason = excluded.reason,
+                since = excluded.since, until = excluded.until
+            WHERE excluded.until IS NULL OR excluded.until > holds.until
+        """
+
+        def hold(connection: sqlite3.Connection) -> Hold:
+            if connection.execute(upsert, row).rowcount:
+                action = "card.drain" if state == "drained" else "card.quarantine"
+                span = "" if seconds is None else f"for {seconds:,.0f} s"
+                detail = ", ".join(filter(None, [reason, span]))
+                record(connection, by, action, card_id.hex(), detail)
+            return next(it for it in _all(connection) if it.card == card_id)
+
+        self._require_member(card_id)
+        in_force = await self._database.write(hold)
+        await self.refresh()
+        if withdrawal := self._withdrawals.get(card_id):
+            await asyncio.wait([withdrawal], timeout=_WAIT_SECONDS)
+        return in_force
+
+    async def _expire(self, hold: Hold) -> None:
+        def expire(connection: sqlite3.Connection) -> None:
+            query = "DELETE FROM holds WHERE card = ? AND until = ?"
+            if connection.execute(query, [hold.card, hold.until]).rowcount:
+                record(connection, _TIMER, "card.return", hold.card.hex())
+
+        await self._database.write(expire)
+
+    def _withdraw_soon(self, card_id: bytes, state: CardState) -> None:
+        if card_id not in self._withdrawals and card_id in self._pool.ready:
+            self._withdrawals[card_id] = asyncio.create_task(self._withdraw(card_id, state))
+
+    async def _withdraw(self, card_id: bytes, state: CardState) -> None:
+        """Parked, the card loses no credit to its next reset, and leaves no gap in the audit."""
+        try:
+            if state == "drained":
+                try:
+                    await self._credits.evacuate(card_id)
+                except CardhiveError as error:
+                    _log.warning("credits stay behind on card %s: %s", card_id.hex(), error)
+            last = self._audit.checkpoint(card_id, NO_CHALLENGE, park=True)
+            with suppress(CardhiveError):  # The pool logs why a card fails.
+                await asyncio.gather(last, self._pool.withdraw(card_id, state))
+        finally:
+            self._credits.ledger.leaving.discard(card_id)
+            del self._withdrawals[card_id]
+
+
+def _all(connection: sqlite3.Connection) -> list[Hold]:
+    rows = connection.execute(f"SELECT {_COLUMNS} FROM holds").fetchall()
+    return [
+        Hold(card=card, state=state, by=by, reason=reason, since=since, until=until)
+        for card, state, by, reason, since, until in rows
+    ]
+
+
+def _end_of(hold: Hold) -> float:
+    return math.inf if hold.until is None else hold.until

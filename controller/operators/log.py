@@ -1,0 +1,44 @@
+"""Who did what. An entry is committed together with the change that it tells of."""
+
+import secrets
+import sqlite3
+import time
+
+from cardhive.host.database import Database
+from cardhive.host.problems import printable
+from cardhive.protocol.operators import LogEntry, LogPage
+
+ID_SIZE = 12
+_TIME_SIZE = 8
+
+
+def record(
+    connection: sqlite3.Connection, by: str, action: str, subject: str, detail: str = ""
+) -> None:
+    entry_id = time.time_ns().to_bytes(_TIME_SIZE) + secrets.token_bytes(ID_SIZE - _TIME_SIZE)
+    row = (entry_id, printable(by), action, subject, printable(detail))
+    connection.execute("INSERT INTO operator_log VALUES (?, ?, ?, ?, ?)", row)
+
+
+class Log:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, by: str, action: str, subject: str, detail: str = "") -> None:
+        """For an action that changes nothing else in the database."""
+        await self._database.write(lambda it: record(it, by, action, subject, detail))
+
+    async def page(self, before: bytes | None, limit: int) -> LogPage:
+        query = """
+            SELECT id, actor, action, subject, detail FROM operator_log
+            WHERE id < ? ORDER BY id DESC LIMIT ?
+        """
+        values = (before or b"\xff" * ID_SIZE, limit + 1)
+        rows = await self._database.read(lambda it: it.execute(query, values).fetchall())
+        entries = [_entry(*row) for row in rows[:limit]]
+        return LogPage(entries=entries, next=entries[-1].id if len(rows) > limit else None)
+
+
+def _entry(entry_id: bytes, by: str, action: str, subject: str, detail: str) -> LogEntry:
+    at = int.from_bytes(entry_id[:_TIME_SIZE]) // 10**9
+    return LogEntry(id=entry_id, at=at, by=by, action=action, subject=subject, detail=detail)

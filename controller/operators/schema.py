@@ -1,0 +1,41 @@
+"""The tables of operators, and of their decisions."""
+
+OPERATOR_TABLES = """
+    CREATE TABLE holds (
+        card BLOB PRIMARY KEY,
+        state TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        since INTEGER NOT NULL,
+        until INTEGER
+    );
+    CREATE TABLE tenant_limits (
+        tenant BLOB PRIMARY KEY REFERENCES tenants ON DELETE CASCADE,
+        suspended INTEGER NOT NULL DEFAULT 0,
+        per_second INTEGER
+    );
+    -- An id starts with its time, so controllers need no shared counter to keep the order.
+    CREATE TABLE operator_log (
+        id BLOB PRIMARY KEY,
+        actor TEXT NOT NULL,
+        action TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        detail TEXT NOT NULL
+    );
+    CREATE TABLE operators (
+        name TEXT PRIMARY KEY,
+        role TEXT NOT NULL,
+        -- Argon2id, as a PHC string. Null until an invitation is accepted.
+        password TEXT,
+        -- Invitations and sessions are stored as hashes.
+        invitation BLOB UNIQUE,
+        invited_until INTEGER,
+        last_login INTEGER
+    );
+    CREATE TABLE operator_sessions (
+        token BLOB PRIMARY KEY,
+        name TEXT NOT NULL REFERENCES operators ON DELETE CASCADE,
+        until INTEGER NOT NULL
+    );
+    CREATE TABLE login_attempts (source BLOB PRIMARY KEY, paid_up_at INTEGER NOT NULL);
+"""

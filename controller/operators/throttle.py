@@ -1,0 +1,52 @@
+"""How often a password may be guessed, at all controllers together."""
+
+import ipaddress
+import sqlite3
+
+from cardhive.controller.operators.passwords import digest
+from cardhive.protocol.errors import OverloadedError
+
+_IPV6_SITE_BITS = 64
+_CHARGE = """
+    INSERT INTO login_attempts VALUES (?, ?)
+    ON CONFLICT (source) DO UPDATE SET paid_up_at = login_attempts.paid_up_at + ?
+"""
+
+
+def charge(connection: sqlite3.Connection, name: str, address: str, now: int) -> None:
+    """Count a guess before it is checked, so that guesses sent together gain nothing."""
+    connection.execute("DELETE FROM login_attempts WHERE paid_up_at < ?", [now])
+    wait = 0
+    for source, burst, seconds in _allowances(name, address):
+        connection.execute(_CHARGE, [source, now + seconds, seconds])
+        query = "SELECT paid_up_at FROM login_attempts WHERE source = ?"
+        [paid_up_at] = connection.execute(query, [source]).fetchone()
+        wait = max(wait, paid_up_at - now - burst * seconds)
+    if wait:
+        raise OverloadedError(f"too many wrong passwords: try again in {wait} s", wait)
+
+
+def refund(connection: sqlite3.Connection, name: str, address: str) -> None:
+    """The guess was right."""
+    for source, _, seconds in _allowances(name, address):
+        query = "UPDATE login_attempts SET paid_up_at = paid_up_at - ? WHERE source = ?"
+        connection.execute(query, [seconds, source])
+
+
+def _allowances(name: str, address: str) -> list[tuple[bytes, int, int]]:
+    """Each source has a burst, and then one guess in so many seconds.
+
+    One address guesses more slowly than a name's allowance refills, so it can lock nobody out.
+    """
+    site = _site_of(address)
+    return [
+        (digest("guesses at a name from a site", f"{site} {name}"), 5, 300),
+        (digest("guesses from a site", site), 20, 30),
+        (digest("guesses at a name", name), 30, 60),
+    ]
+
+
+def _site_of(address: str) -> str:
+    if ":" not in address:
+        return address
+    return str(ipaddress.ip_network((address.partition("%")[0], _IPV6_SITE_BITS), strict=False))
