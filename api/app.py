@@ -3,10 +3,11 @@
 from fastapi import FastAPI
 
 from cardhive.api import operator, oversight, sealed
+from cardhive.api.monitoring import monitor_controller
 from cardhive.controller.service import Controller
 from cardhive.host.tokens import accepting
 from cardhive.host.web import allow_large_body, include_busy_router, new_app, require_token
-from cardhive.protocol.messages import Health, HiveInfo
+from cardhive.protocol.messages import HiveInfo
 from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES
 
 
@@ -20,17 +21,12 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
     require_token(app, "/", accepting(operator_token))
     for path in (*sealed.PATHS_FOR_CONTEXTS, *oversight.PATHS_FOR_CONTEXTS):
         require_token(app, path, controller.contexts.authenticate)
-    for path in ("/healthz", "/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
+    for path in ("/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
         require_token(app, path, None)
     allow_large_body(app, operator.TRANSCRIPT_PATH, 2 * MAX_TRANSCRIPT_BYTES)
     include_busy_router(app, sealed.routes(controller), "submit")
     app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
-
-    @app.get("/healthz")
-    async def health() -> Health:
-        """Whether the controller runs. `/v1/cards` tells whether cards do."""
-        return Health()
 
     @app.get("/v1/hive")
     async def hive() -> HiveInfo:
@@ -38,4 +34,5 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
         await controller.pool.settled.wait()
         return HiveInfo(transcript=controller.transcript.encode())
 
+    monitor_controller(app, controller)
     return app

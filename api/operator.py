@@ -1,15 +1,8 @@
 """The routes that the operator calls."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterator
-from typing import get_args
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from cardhive.api.sealed import TenantId
 from cardhive.controller.service import Controller
@@ -18,7 +11,6 @@ from cardhive.protocol.messages import (
     Archive,
     Archiving,
     CardList,
-    CardState,
     Done,
     DraftedKeys,
     HiveStatus,
@@ -30,31 +22,6 @@ from cardhive.protocol.messages import (
 from cardhive.protocol.transcript import Transcript
 
 TRANSCRIPT_PATH = "/v1/transcript"
-
-
-class _Metrics(Collector):
-    def __init__(self, controller: Controller) -> None:
-        self._pool = controller.pool
-        self._ledger = controller.credits.ledger
-
-    def collect(self) -> Iterator[Metric]:
-        states = Counter(card.state for card in self._pool.cards)
-        cards = GaugeMetricFamily("cardhive_cards", "Cards, by state.", labels=["state"])
-        for state in get_args(CardState):
-            cards.add_metric([state], states[state])
-        yield cards
-        yield GaugeMetricFamily(
-            "cardhive_waiting_requests", "Requests that wait for a card.", self._pool.backlog
-        )
-        balances: Counter[bytes] = Counter()
-        for account in self._ledger.accounts:
-            balances[account.tenant] += self._ledger.balance(account)
-        credits = GaugeMetricFamily(
-            "cardhive_credits", "Credits on the ready cards, by tenant.", labels=["tenant"]
-        )
-        for tenant, balance in balances.items():
-            credits.add_metric([tenant.hex()], balance)
-        yield credits
 
 
 def routes(controller: Controller) -> APIRouter:
@@ -106,11 +73,5 @@ def routes(controller: Controller) -> APIRouter:
         """Move old audit records out of the database, into a file of their own."""
         path, checkpoints = await controller.audit.store.archive(archiving.before)
         return Archive(file=str(path) if path else None, checkpoints=checkpoints)
-
-    @router.get("/metrics", response_class=PlainTextResponse)
-    async def metrics() -> PlainTextResponse:
-        """Metrics for Prometheus."""
-        text = generate_latest(_Metrics(controller))
-        return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)
 
     return router

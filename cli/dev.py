@@ -16,7 +16,15 @@ from cardhive.cli import output, service
 from cardhive.cli.dev_tenant import await_repairs, fund, set_up_tenant
 from cardhive.cli.farm import WARNING, start_hive
 from cardhive.cli.gateway import start_gateway
-from cardhive.cli.options import Cards, Database, Profile, folder_option, option
+from cardhive.cli.options import (
+    Cards,
+    Database,
+    LogFormat,
+    LogLevel,
+    Profile,
+    folder_option,
+    option,
+)
 from cardhive.cli.serve import RunningController, database_path, start_controller
 from cardhive.client._tenant import DEFAULT_CONTEXT
 from cardhive.host.files import explaining_os_errors, write_private, write_public
@@ -51,6 +59,8 @@ def dev(
         option("Meter the tenant, and grant it this many once.", metavar="N", min=0, max=MAX_GRANT),
     ] = None,
     database: Database = None,
+    log_format: LogFormat = "auto",
+    log_level: LogLevel = "info",
 ) -> None:
     """Run a virtual hive, a controller and one tenant's gateway, all on loopback."""
     data = data.resolve()
@@ -89,7 +99,7 @@ def dev(
         _welcome(data, controller, gateway, balance)
         await farm.wait()
 
-    service.run(life)
+    service.run(life, log_format, log_level)
 
 
 @contextmanager
@@ -143,4 +153,4 @@ def _welcome(
     for line in (f". {shlex.quote(str(data / 'env'))}", *_LINES_TO_PASTE):
         output.say(f"  {line}", "cyan")
     output.say()
-    output.say("The hive is ready. Ctrl-C stops it.", "green")
+    service.announce("The hive is ready. Ctrl-C stops it.")

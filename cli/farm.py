@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
-from cardhive.cli.options import Cards, Profile, folder_option, option
+from cardhive.cli.options import Cards, LogFormat, LogLevel, Profile, folder_option, option
 from cardhive.cli.transcripts import read_transcript
 from cardhive.controller.links.farm import farm_links
 from cardhive.protocol.errors import InvalidInputError
@@ -38,6 +38,8 @@ def farm(
         ),
     ] = None,
     t0: Annotated[bool, option("With --vpcd, speak T=0 and not T=1.", "--t0")] = False,
+    log_format: LogFormat = "auto",
+    log_level: LogLevel = "info",
 ) -> None:
     """Run virtual cards for a controller on this host. New cards are admitted to their hive."""
     farm = Farm(data, cards, profile=profile)
@@ -56,10 +58,10 @@ def farm(
             facts |= _attach(stack, farm, vpcd_port, t0)
         output.warn(WARNING)
         output.fields({"Cards": farm.cards} | facts)
-        output.say("The farm is ready.", "green")
+        service.announce("The farm is ready.")
         await farm.wait()
 
-    service.run(life)
+    service.run(life, log_format, log_level)
 
 
 async def start_hive(stack: AsyncExitStack, farm: Farm) -> Transcript:

@@ -10,6 +10,8 @@ from cardhive.cli import output, service
 from cardhive.cli.options import (
     Context,
     Host,
+    LogFormat,
+    LogLevel,
     Names,
     Port,
     Tenant,
@@ -50,6 +52,8 @@ def gateway(
             max=86_400,
         ),
     ] = SWEEP_SECONDS,
+    log_format: LogFormat = "auto",
+    log_level: LogLevel = "info",
 ) -> None:
     """Serve a tenant's tokens and keys as HTTPS and JSON, to holders of a bearer token."""
     listener = service.Listener.open(host, port, names, tls_cert, tls_key)
@@ -59,10 +63,10 @@ def gateway(
         output.fields(
             {"Gateway": running.url, "CA": running.ca, "Bearer token": running.token_file}
         )
-        output.say("The gateway is ready.", "green")
+        service.announce("The gateway is ready.")
         await service.forever()
 
-    service.run(life)
+    service.run(life, log_format, log_level)
 
 
 async def start_gateway(
@@ -78,9 +82,8 @@ async def start_gateway(
     directory = private_directory(directory or tenant / "gateways" / context)
     certificate = listener.certificate(directory)
     token = token_at(token_file := directory / "gateway.token")
-    await stack.enter_async_context(
-        server.serve(gateway_app(client, token), listener.sock, certificate)
-    )
+    api = service.equip(gateway_app(client, token), directory, tenant, certificate)
+    await stack.enter_async_context(server.serve(api, listener.sock, certificate))
     if sweep_seconds:
         await stack.enter_async_context(sweeping(client, sweep_seconds))
     return service.Running(listener.url, certificate.ca, token_file, token)

@@ -5,7 +5,7 @@ In a settings file, an option with the metavar FILE or DIR is relative to that f
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -91,6 +91,12 @@ Names = Annotated[
 ]
 TlsCert = Annotated[Path | None, file_option("Your own PEM certificate chain, for no local CA.")]
 TlsKey = Annotated[Path | None, file_option("The PEM key of --tls-cert.")]
+LogFormat = Annotated[
+    Literal["auto", "json", "text"], option("auto is text on a terminal, and JSON elsewhere.")
+]
+LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error"], option("debug logs every request.")
+]
 Database = Annotated[
     str | None,
     option(

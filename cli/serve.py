@@ -12,6 +12,8 @@ from cardhive.cli import output, service
 from cardhive.cli.options import (
     Database,
     Host,
+    LogFormat,
+    LogLevel,
     Names,
     Port,
     TlsCert,
@@ -63,6 +65,8 @@ def serve(
     names: Names = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
+    log_format: LogFormat = "auto",
+    log_level: LogLevel = "info",
 ) -> None:
     """Run the controller, which gives tenants' sealed requests to the cards."""
     store = database_path(database, data)
@@ -87,10 +91,10 @@ def serve(
                 "Cards": running.cards,
             }
         )
-        output.say("The controller is ready.", "green")
+        service.announce("The controller is ready.")
         await service.forever()
 
-    service.run(life)
+    service.run(life, log_format, log_level)
 
 
 def database_path(url: str | None, directory: Path) -> Path:
@@ -119,7 +123,6 @@ async def start_controller(
     controller = await stack.enter_async_context(run_controller(database, transcript, links))
     if watch:
         await stack.enter_async_context(watch.feeding(controller.pool))
-    await stack.enter_async_context(
-        server.serve(controller_app(controller, token), listener.sock, certificate)
-    )
+    api = service.equip(controller_app(controller, token), directory, directory, certificate)
+    await stack.enter_async_context(server.serve(api, listener.sock, certificate))
     return RunningController(listener.url, certificate.ca, token_file, token, controller)

@@ -11,20 +11,44 @@ from pathlib import Path
 from typing import Self
 
 import uvloop
+from fastapi import FastAPI
 
+from cardhive.cli import output
+from cardhive.host import logs, supervisor
 from cardhive.host.files import exclusive, private_directory
+from cardhive.host.monitoring import allow_scraping, watch_host
 from cardhive.host.server import collect_garbage_seldom, listen, url_of
-from cardhive.host.tls import ServerCertificate, local_certificate, server_context
+from cardhive.host.tls import ServerCertificate, expiry_of, local_certificate, server_context
+from cardhive.host.tokens import token_at
 from cardhive.protocol.errors import InvalidInputError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
+_log = logging.getLogger("cardhive.service")
 
-def run(life: Callable[[AsyncExitStack], Awaitable[None]]) -> None:
+
+def run(
+    life: Callable[[AsyncExitStack], Awaitable[None]],
+    log_format: logs.LogFormat = "auto",
+    log_level: logs.LogLevel = "info",
+) -> None:
     """`life` starts things on the stack and then waits. A signal closes them in reverse order."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logs.configure(log_format, log_level)
     collect_garbage_seldom()
     uvloop.run(_until_stopped(life))
+
+
+def announce(sentence: str) -> None:
+    """Tell the person at the terminal, and systemd, that the server is ready."""
+    output.say(sentence, "green")
+    supervisor.notify("READY=1")
+
+
+def equip(app: FastAPI, directory: Path, state: Path, certificate: ServerCertificate) -> FastAPI:
+    """Give a server's app its token for Prometheus, and have it watch the disk under `state`."""
+    allow_scraping(app, token_at(directory / "metrics.token"))
+    watch_host(app, state, expiry_of(certificate.certificate).timestamp())
+    return app
 
 
 async def forever() -> None:
@@ -93,11 +117,16 @@ async def _until_stopped(life: Callable[[AsyncExitStack], Awaitable[None]]) -> N
         nonlocal stopping
         if not stopping:  # A second signal must not cut the shutdown short.
             stopping = True
+            _log.info("stopping: requests in flight may finish")
+            supervisor.notify("STOPPING=1")
             task.cancel()
 
+    loop = asyncio.get_running_loop()
+    loop.set_exception_handler(logs.on_loop_error)
     for number in _STOP_SIGNALS:
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+        loop.add_signal_handler(number, stop)
     async with AsyncExitStack() as stack:
+        stack.callback(asyncio.create_task(supervisor.feed_watchdog()).cancel)
         try:
             await life(stack)
         except asyncio.CancelledError:

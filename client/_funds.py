@@ -13,6 +13,11 @@ class Funds:
     def __init__(self) -> None:
         self._last: dict[str | None, Credits] = {}
 
+    @property
+    def shared(self) -> Credits | None:
+        """The last word on the tenant's own account."""
+        return self._last.get(None)
+
     def note(self, entry: Entry, credits: Credits) -> None:
         """Warns once when an account gets low, and once when it runs out."""
         key = _budgeted_key(entry)

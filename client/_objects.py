@@ -1,6 +1,7 @@
 """What tokens and keys have in common: being made, used, restored and deleted."""
 
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -52,6 +53,8 @@ class Objects:
         self.names = names
         self.turns = turns
         self.funds = Funds()
+        self.verdicts: Counter[str | None] = Counter()
+        """By the reason for refusal."""
 
     def id_of(self, kind: Kind, name: str) -> bytes:
         return self.names.object_id(kind, _input.text("an id", name))

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from cardhive.host.logs import REQUEST_ID_HEADER, request_id
 from cardhive.host.problems import MAX_PROBLEM_BYTES, error_from_problem
 from cardhive.host.tls import client_context
 from cardhive.protocol.documents import Document, parse
@@ -103,6 +104,8 @@ class Remote:
         headers = {"Content-Type": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
+        if serving := request_id.get():
+            headers[REQUEST_ID_HEADER] = serving
         try:
             async with self._session.request(
                 method,

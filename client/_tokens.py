@@ -80,6 +80,11 @@ class Tokens:
         return Enrolment(token=token, otpauth=otpauth_uri(token, seed, issuer))
 
     async def verify(self, name: str, code: str, pin: str | None, at: int | None) -> Verdict:
+        verdict = await self._verify(name, code, pin, at)
+        self._objects.verdicts[verdict.reason] += 1
+        return verdict
+
+    async def _verify(self, name: str, code: str, pin: str | None, at: int | None) -> Verdict:
         self._objects.session.require(Right.VERIFY)
         pin = _input.text("a PIN", pin) if pin not in (None, "") else ""
         async with self._objects.hold("token", name) as entry:

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 from cardhive.client._entry import Entry as Entry
 from cardhive.client._names import Kind
 from cardhive.host.database import Database
+from cardhive.host.pulse import PULSE_TABLE, take_pulse
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 
 _Result = TypeVar("_Result")
@@ -61,6 +62,7 @@ _MIGRATIONS = [
         PRIMARY KEY (object_id, label)
     );
     """
+    + PULSE_TABLE
 ]
 
 
@@ -128,6 +130,9 @@ class Witness:
 
     async def close(self) -> None:
         await self._database.close()
+
+    async def take_pulse(self) -> None:
+        await take_pulse(self._database)
 
     async def find(self, object_id: bytes) -> Entry | None:
         row = await self._database.lookup(_FIND, object_id)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cardhive.controller.operators.schema import OPERATOR_TABLES
 from cardhive.host.database import Database
+from cardhive.host.pulse import PULSE_TABLE
 
 _APPLICATION_ID = int.from_bytes(b"chCo")
 
@@ -76,6 +77,7 @@ MIGRATIONS = [
     );
     """
     + AUDIT_TABLE
+    + PULSE_TABLE
     + OPERATOR_TABLES
 ]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from cardhive.controller.audit.keeper import CHECKPOINT_SECONDS, AuditKeeper
 from cardhive.controller.audit.store import AuditStore
 from cardhive.controller.contexts import Contexts
+from cardhive.controller.counts import Counts
 from cardhive.controller.credits.books import Books
 from cardhive.controller.credits.desk import CreditDesk
 from cardhive.controller.credits.keeper import CreditKeeper
@@ -28,6 +29,7 @@ from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.schema import open_database
 from cardhive.controller.store import ObjectStore
+from cardhive.host.database import Database
 from cardhive.protocol.link import CardLink
 from cardhive.protocol.transcript import Transcript
 
@@ -52,6 +54,8 @@ class Controller:
     log: Log
     accounts: Accounts
     sessions: Sessions
+    database: Database
+    counts: Counts
 
     @property
     def transcript(self) -> Transcript:
@@ -81,7 +85,8 @@ async def run_controller(
         hive = HiveKeeper(hive_store, pool, resealer, credits, audit)
         holds, limits = Holds(database, pool, credits, audit), Limits(database)
         await asyncio.gather(holds.refresh(), limits.refresh())
-        await stack.enter_async_context(pool.running(hive.rollout, audit, credits))
+        counts = Counts()
+        await stack.enter_async_context(pool.running(hive.rollout, audit, credits, counts))
         stack.push_async_callback(_park, credits, audit, asyncio.create_task(audit.run()))
         stack.push_async_callback(_stop, asyncio.create_task(hive.run()))
         history = History(pool)
@@ -101,6 +106,8 @@ async def run_controller(
             Log(database),
             Accounts(database),
             Sessions(database),
+            database,
+            counts,
         )
 
 

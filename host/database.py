@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
+from cardhive.host.anchor import Anchor
 from cardhive.host.schema import is_storage_fault, open_and_migrate, open_reader
 from cardhive.protocol.errors import UnavailableError
 
@@ -35,6 +36,7 @@ class Database:
         self._closing = False
         self._closed = asyncio.Event()
         self._reader: sqlite3.Connection | None = None
+        self._anchor: Anchor
 
     @classmethod
     async def open(
@@ -80,6 +82,7 @@ class Database:
         if not self._closing:
             # The thread can wait for a lock, and knows which errors are the disk's.
             with suppress(sqlite3.Error):
+                self._anchor.require_file()
                 self._reader = self._reader or open_reader(self.path)
                 return _only_row(self._reader, query, key)
         return await self.read(lambda connection: _only_row(connection, query, key))
@@ -118,8 +121,9 @@ class Database:
     ) -> None:
         try:
             with closing(connect()) as connection:
+                self._anchor = Anchor(self.path)
                 self._on_loop(_settle, opened, None, None)
-                self._serve(_Transactions(connection))
+                self._serve(_Transactions(connection, self._anchor))
         except Exception as error:
             self._on_loop(_settle, opened, None, error)
         finally:
@@ -158,8 +162,9 @@ class _Call:
 class _Transactions:
     """Runs calls in transactions, and leaves each one's outcome in it."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, anchor: Anchor) -> None:
         self._connection = connection
+        self._anchor = anchor
         self._inside_call = False
         connection.set_authorizer(self._authorize)
 
@@ -167,6 +172,7 @@ class _Transactions:
         for call in calls:
             changes = self._connection.total_changes
             try:
+                self._anchor.require_file()
                 self._connection.execute("BEGIN")
                 self._run(call)
             except sqlite3.Error as error:
@@ -180,11 +186,13 @@ class _Transactions:
         while waiting:
             group: list[_Call] = []
             try:
+                self._anchor.require_file()
                 self._connection.execute("BEGIN IMMEDIATE")
                 while waiting:
                     group.append(waiting.popleft())
                     self._run_in_savepoint(group[-1])
                 self._connection.commit()
+                self._anchor.require_file_and_log()
             except sqlite3.Error as error:
                 self._roll_back()
                 if not group:  # The lock was refused: the others have waited just as long.

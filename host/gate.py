@@ -1,6 +1,7 @@
 """The one middleware of every app. It is raw ASGI, which costs a fraction of Starlette's kind."""
 
 import logging
+import time
 from collections.abc import Mapping
 
 from starlette.datastructures import MutableHeaders
@@ -16,17 +17,21 @@ from cardhive.host.bodies import (
     read_body,
 )
 from cardhive.host.bugs import describe_bug
+from cardhive.host.logs import REQUEST_ID_HEADER, request_id, request_id_for
 from cardhive.host.problems import error_response
 from cardhive.host.shortcut import Shortcut
+from cardhive.host.traffic import NO_REPLY, Traffic
 from cardhive.protocol.errors import CardhiveError
 
 REPLY_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+
+_REQUEST_ID = REQUEST_ID_HEADER.encode()
 
 logger = logging.getLogger(__name__)
 
 
 class Gate:
-    """Authenticates a request, then reads and vets its body, and answers for any error."""
+    """Authenticates a request, reads and vets its body, answers for any error, and counts it."""
 
     def __init__(
         self,
@@ -34,35 +39,47 @@ class Gate:
         guards: Guards,
         shortcuts: list[Shortcut],
         body_limits: Mapping[str, int],
+        traffic: Traffic,
     ) -> None:
         self._app = app
         self._guards = guards
         self._shortcuts = shortcuts
         self._body_limits = body_limits
+        self._traffic = traffic
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        replying = False
+        started, status, failure = time.monotonic(), NO_REPLY, None
+        own_id = request_id_for(dict(scope["headers"]).get(_REQUEST_ID))
+        outer_id = request_id.set(own_id)
+        id_header = (_REQUEST_ID, own_id.encode())
 
         async def send_with_headers(message: Message) -> None:
-            nonlocal replying
+            nonlocal status
             if message["type"] == "http.response.start":
-                replying = True
-                message["headers"] = [*message.get("headers", ()), *REPLY_HEADERS]
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), *REPLY_HEADERS, id_header]
             await send(message)
 
+        self._traffic.in_flight += 1
         try:
             body, response = await self._admit(scope, receive)
             await (response or self._app)(scope, _replaying(body, receive), send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
-            if not isinstance(error, CardhiveError):
+            if isinstance(error, CardhiveError):
+                failure = error
+            else:
                 logger.error("A request failed with %s", describe_bug(error))
-            if not replying:
+            if status == NO_REPLY:
                 await error_response(error)(scope, receive, send_with_headers)
+        finally:
+            self._traffic.in_flight -= 1
+            self._traffic.note(scope, status, time.monotonic() - started, failure)
+            request_id.reset(outer_id)
 
     async def _admit(self, scope: Scope, receive: Receive) -> tuple[bytes, ASGIApp | None]:
         """Returns the body, and the response too if a shortcut has made it."""

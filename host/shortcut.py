@@ -37,6 +37,7 @@ class Shortcut:
             arguments = {name: self._validators[name](value) for name, value in given.items()}
         except ValidationError:
             return None
+        request.scope["route"] = route
         if self._takes_request:
             arguments["request"] = request
         reply = self._reply.dump_json(

@@ -124,6 +124,10 @@ def read_certificates(path: Path) -> str:
     return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in found).decode()
 
 
+def expiry_of(certificate: Path) -> datetime:
+    return _read_certificate(certificate).not_valid_after_utc
+
+
 def _check_chain(path: Path) -> None:
     _read_certificate(path)
     try:

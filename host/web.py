@@ -6,6 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from prometheus_client import CollectorRegistry
 from starlette.exceptions import HTTPException
 
 from cardhive.host.auth import BEARER_SCHEME, OPENAPI_PATH, Authenticator, Guards, bearer_token
@@ -22,6 +23,7 @@ from cardhive.host.problems import (
     problem_response,
 )
 from cardhive.host.shortcut import Shortcut
+from cardhive.host.traffic import Traffic
 from cardhive.protocol.errors import InvalidInputError
 
 __all__ = [
@@ -62,11 +64,13 @@ def new_app(title: str, description: str) -> FastAPI:
     app.state.guards = Guards()
     app.state.shortcuts = []
     app.state.body_limits = {}
+    app.state.metrics = CollectorRegistry()
     app.add_middleware(
         Gate,
         guards=app.state.guards,
         shortcuts=app.state.shortcuts,
         body_limits=app.state.body_limits,
+        traffic=Traffic(app.state.metrics),
     )
     return app
 

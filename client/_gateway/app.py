@@ -4,10 +4,10 @@ from fastapi import FastAPI
 
 from cardhive.client import Client
 from cardhive.client._gateway import credits, keys, tokens
+from cardhive.client._gateway.monitoring import monitor_gateway
 from cardhive.client._gateway.paths import RawPaths
 from cardhive.host.tokens import accepting
 from cardhive.host.web import include_busy_router, new_app, require_token
-from cardhive.protocol.messages import Health
 
 
 def gateway_app(client: Client, token: str) -> FastAPI:
@@ -19,14 +19,8 @@ def gateway_app(client: Client, token: str) -> FastAPI:
     )
     app.add_middleware(RawPaths)
     require_token(app, "/", accepting(token))
-    require_token(app, "/healthz", None)
     include_busy_router(app, tokens.routes(client), "verify")
     app.include_router(keys.routes(client))
     app.include_router(credits.routes(client))
-
-    @app.get("/healthz", operation_id="health")
-    async def health() -> Health:
-        """Whether the gateway runs. It does not ask the controller."""
-        return Health()
-
+    monitor_gateway(app, client)
     return app

@@ -17,12 +17,12 @@ async def routes_of(gateway):
     return [(method.upper(), path) for path, methods in paths.items() for method in methods]
 
 
-async def test_every_route_but_healthz_needs_the_bearer_token(gateway):
+async def test_every_route_but_the_probes_needs_the_bearer_token(gateway):
     token = await gateway.enrol()
     for method, path in await routes_of(gateway):
         for bearer in (None, "some-other-bearer-token"):
             reply = await gateway.call(method, path.format(id="fob"), token=bearer)
-            if path == "/healthz":
+            if path in ("/healthz", "/readyz"):
                 assert reply.status == 200
             else:
                 reply.problem(401, "unauthorized")

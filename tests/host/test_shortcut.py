@@ -58,6 +58,7 @@ async def test_both_ways_give_one_answer(certificate, method, path, body, token,
     answers, routed = [], []
     options = {"headers": {"Authorization": f"Bearer {token}"}, "data": body.encode()}
     options["headers"]["Content-Type"] = "application/json"
+    options["headers"]["X-Request-ID"] = "the-same"
     for busy in (False, True):
         async with AsyncExitStack() as stack:
             sock = listen("127.0.0.1", 0)
