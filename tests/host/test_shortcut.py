@@ -27,7 +27,7 @@ def make_app(busy, routed):
     async def place(
         name: Annotated[str, Path(max_length=5)], order: Order, request: Request
     ) -> Order:
-        routed.append("route" in request.scope)
+        routed.append("endpoint" in request.scope)
         if name == "taken":
             raise ConflictError("it is taken")
         return Order(count=order.count + len(name))
