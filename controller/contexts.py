@@ -1,13 +1,12 @@
 """Tenants' contexts: having cards make them, and knowing their callers."""
 
-import sqlite3
 from collections import OrderedDict
 from typing import NamedTuple
 
 from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.work import Caller
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, ConstraintError, Database
 from cardhive.protocol.card import CardError
 from cardhive.protocol.codes import Instruction
 from cardhive.protocol.context import (
@@ -95,25 +94,27 @@ class Contexts:
             except (CardError, IntegrityError) as error:
                 raise InvalidInputError(str(error)) from None
             new = _Stored(encoded_order, answer, sealed)
-            stored = await self._database.write(lambda it: _insert(it, access, order, new))
+            stored = await self._database.write(
+                lambda it: _insert(it, access, order, new), about=order.record.id
+            )
         if decode_context_order(stored.order).body != order.body:
             raise ConflictError("another context has this bearer token")
         return stored.answer
 
 
-def _find(connection: sqlite3.Connection, access: bytes) -> _Stored | None:
+def _find(connection: Connection, access: bytes) -> _Stored | None:
     query = "SELECT admin_order, answer, sealed FROM contexts WHERE access = ?"
     row = connection.execute(query, [access]).fetchone()
     return _Stored(*row) if row else None
 
 
-def _require_room(connection: sqlite3.Connection, tenant: bytes, generation: int) -> None:
+def _require_room(connection: Connection, tenant: bytes, generation: int) -> None:
     query = "SELECT count(*) FROM contexts WHERE tenant = ? AND generation = ?"
     if connection.execute(query, [tenant, generation]).fetchone()[0] >= MAX_CONTEXTS:
         raise ConflictError(f"a tenant has at most {MAX_CONTEXTS} contexts in a generation")
 
 
-def _insert(connection: sqlite3.Connection, access: bytes, order: Order, new: _Stored) -> _Stored:
+def _insert(connection: Connection, access: bytes, order: Order, new: _Stored) -> _Stored:
     """Of two answers to one order, the first stands."""
     if stored := _find(connection, access):
         return stored
@@ -121,6 +122,6 @@ def _insert(connection: sqlite3.Connection, access: bytes, order: Order, new: _S
     row = (access, order.record.id, order.generation, *new)
     try:
         connection.execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?)", row)
-    except sqlite3.IntegrityError:
+    except ConstraintError:
         raise ForbiddenError("this tenant is no longer enrolled") from None
     return new

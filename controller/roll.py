@@ -1,10 +1,9 @@
 """The tenants that the operator enrolled, and the generation that each has reached."""
 
 import asyncio
-import sqlite3
 from typing import Self
 
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.audit import pseudonym_of
 from cardhive.protocol.errors import ConflictError, ForbiddenError, IntegrityError, NotFoundError
 from cardhive.protocol.messages import TenantInfo
@@ -73,7 +72,7 @@ class Roll:
         """Enrolling a tenant again only renames it."""
         tenant = TenantRecord.decode(encoded_record).id
 
-        def enrol(connection: sqlite3.Connection) -> None:
+        def enrol(connection: Connection) -> None:
             connection.execute(
                 "INSERT INTO tenants "
                 "VALUES (?1, ?2, ?3, (SELECT rotation FROM removed_tenants WHERE id = ?1)) "
@@ -96,7 +95,7 @@ class Roll:
         order = decode_rotation_order(encoded_order)
         tenant = order.record.id
 
-        def rotate(connection: sqlite3.Connection) -> None:
+        def rotate(connection: Connection) -> None:
             connection.execute(
                 "UPDATE tenants SET rotation = ? WHERE id = ?", [encoded_order, tenant]
             )
@@ -115,7 +114,7 @@ class Roll:
     async def remove(self, tenant: bytes) -> None:
         """Its contexts and objects go with it. Its audit records stay, as chains need them."""
 
-        def remove(connection: sqlite3.Connection) -> None:
+        def remove(connection: Connection) -> None:
             connection.execute(
                 "INSERT INTO removed_tenants SELECT id, rotation FROM tenants WHERE id = ?",
                 [tenant],

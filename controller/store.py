@@ -1,14 +1,19 @@
 """Sealed objects on disk. Every method returns only once its change is committed."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, ConstraintError, Database
 from cardhive.protocol.errors import ForbiddenError, UnavailableError
 
+_MAX_WAITING_PER_OBJECT = 16
 _COLUMNS = "tenant, id, instance, version, blob, label, request_tag, reply"
 _SELECT = f"SELECT {_COLUMNS} FROM objects WHERE tenant = ?"
 _AS_READ = "tenant = ? AND id = ? AND instance = ? AND version = ?"
+_UPDATE = (
+    f"UPDATE objects SET version = ?, blob = ?, request_tag = ?, reply = ? WHERE {_AS_READ} "
+    "AND blob = ?"  # Resealing leaves the version as it is.
+)
+_CHANGED = "the object changed while a card worked on it"
 _BURY = "INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 
 
@@ -31,6 +36,7 @@ class Row:
 class ObjectStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.locks = database.locks("objects", _MAX_WAITING_PER_OBJECT)
 
     async def find(self, tenant: bytes, object_id: bytes) -> Row | None:
         row = await self._database.lookup(f"{_SELECT} AND id = ?", tenant, object_id)
@@ -43,16 +49,14 @@ class ObjectStore:
         )
 
     async def update(self, old: Row, new: Row) -> None:
-        query = (
-            f"UPDATE objects SET version = ?, blob = ?, request_tag = ?, reply = ? WHERE {_AS_READ}"
-        )
-        values = (new.version, new.blob, new.request_tag, new.reply, *old.as_read)
-        await self._database.write(lambda connection: _swap(connection, query, values))
+        values = (new.version, new.blob, new.request_tag, new.reply, *old.as_read, old.blob)
+        if await self._database.change(_UPDATE, *values) != 1:
+            raise UnavailableError(_CHANGED)
 
     async def put(self, old: Row | None, new: Row) -> None:
         """Add an object, or put a restored one in the place of `old`."""
 
-        def put(connection: sqlite3.Connection) -> None:
+        def put(connection: Connection) -> None:
             buried = "SELECT 1 FROM tombstones WHERE tenant = ? AND id = ? AND instance = ?"
             if connection.execute(buried, new.as_read[:3]).fetchone():
                 raise ForbiddenError("this object was deleted")
@@ -66,21 +70,21 @@ class ObjectStore:
             )
             _swap(connection, insert, tuple(vars(new).values()))
 
-        await self._database.write(put)
+        await self._database.write(put, about=(new.tenant, new.id))
 
     async def delete(self, old: Row) -> None:
-        def delete(connection: sqlite3.Connection) -> None:
+        def delete(connection: Connection) -> None:
             _swap(connection, f"DELETE FROM objects WHERE {_AS_READ}", old.as_read)
             connection.execute(_BURY, old.as_read[:3])
 
-        await self._database.write(delete)
+        await self._database.write(delete, about=(old.tenant, old.id))
 
 
-def _swap(connection: sqlite3.Connection, query: str, values: tuple[object, ...]) -> None:
+def _swap(connection: Connection, query: str, values: tuple[object, ...]) -> None:
     """Compare and swap: a reply that rests on a stale row must never be released."""
     try:
         changed = connection.execute(query, values).rowcount
-    except sqlite3.IntegrityError:
+    except ConstraintError:
         raise ForbiddenError("this tenant is no longer enrolled") from None
     if changed != 1:
-        raise UnavailableError("the object changed while a card worked on it")
+        raise UnavailableError(_CHANGED)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cardhive.host.files import PRIVATE_MODE, explaining_os_errors, write_private
+from cardhive.host.location import Location
 from cardhive.protocol.errors import ConflictError, InvalidInputError, UnavailableError
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -76,6 +77,8 @@ def _ensure_file(path: Path, create: bool) -> None:
             if path.is_file():
                 return
             raise InvalidInputError(f"the database {path} is not a file")
+        if moved_path(path).exists():
+            raise InvalidInputError(f"the database {path} has moved to PostgreSQL")
     if not create:
         raise InvalidInputError(f"the database {path} does not exist")
     # SQLite would make it readable by all. Its -wal and -shm files copy this one's mode.
@@ -93,14 +96,23 @@ def _checked_version(
     ).fetchone()
     if (owner, version, entries) == (0, 0, 0):
         return None
-    if owner != application_id or version < 0:
-        raise InvalidInputError(f"the database {path} belongs to another application")
+    require_known(path, owner == application_id, version, newest)
+    return int(version)
+
+
+def require_known(location: Location, is_ours: bool, version: int, newest: int) -> None:
+    if not is_ours or version < 0:
+        raise InvalidInputError(f"the database {location} belongs to another application")
     if version > newest:
         raise InvalidInputError(
-            f"the database {path} was written by a newer cardhive:"
+            f"the database {location} was written by a newer cardhive:"
             f" its schema is version {version}, and this release knows up to {newest}"
         )
-    return int(version)
+
+
+def moved_path(path: Path) -> Path:
+    """What a file is called once its rows have gone to PostgreSQL."""
+    return path.with_name(path.name + ".moved")
 
 
 def _check_pages(connection: sqlite3.Connection, path: Path) -> None:
@@ -141,7 +153,7 @@ def _migrate(
     # Another process may have migrated while this one waited for the lock.
     version = _checked_version(connection, path, application_id, len(migrations)) or 0
     for script in migrations[version:]:
-        for statement in _statements(script):
+        for statement in statements(script):
             connection.execute(statement).fetchall()
     if connection.execute("PRAGMA foreign_key_check").fetchall():
         raise InvalidInputError(f"cannot migrate the database {path}: a foreign key would dangle")
@@ -150,7 +162,7 @@ def _migrate(
     connection.commit()
 
 
-def _statements(script: str) -> Iterator[str]:
+def statements(script: str) -> Iterator[str]:
     """Split a script, since `executescript` would first commit, and so give up the lock."""
     statement = ""
     for piece in script.split(";"):

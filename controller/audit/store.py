@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cardhive.controller.schema import AUDIT_TABLE
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.host.files import private_directory
 from cardhive.protocol.errors import UnavailableError
 
@@ -29,9 +29,9 @@ class Segment:
 
 
 class AuditStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, folder: Path | None = None) -> None:
         self._database = database
-        self.archive_folder = database.path.parent / "audit-archive"
+        self.archive_folder = (folder or Path(str(database.location)).parent) / "audit-archive"
 
     async def add(self, segments: list[Segment]) -> None:
         await _insert(self._database, segments)
@@ -81,13 +81,13 @@ class AuditStore:
     async def _delete(self, segments: list[Segment]) -> None:
         keys = [(segment.card, segment.start) for segment in segments]
         query = "DELETE FROM audit WHERE card = ? AND start = ?"
-        await self._database.write(lambda connection: connection.executemany(query, keys).rowcount)
+        await self._database.write(lambda it: it.executemany(query, keys).rowcount, about="archive")
 
 
 async def _insert(database: Database, segments: list[Segment]) -> None:
     rows = [tuple(vars(segment).values()) for segment in segments]
-    await database.write(lambda connection: connection.executemany(_INSERT, rows).rowcount)
+    await database.write(lambda it: it.executemany(_INSERT, rows).rowcount, about="audit")
 
 
-def _select(connection: sqlite3.Connection, query: str, *parameters: object) -> list[Segment]:
+def _select(connection: Connection, query: str, *parameters: object) -> list[Segment]:
     return [Segment(*row) for row in connection.execute(query, parameters)]

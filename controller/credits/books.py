@@ -1,15 +1,22 @@
 """The little that the database knows about credits. Losing it mints none and loses none."""
 
-import sqlite3
 import time
 from typing import Self
 
 from cardhive.controller.credits.ledger import Purse
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.credits import Account
 
 OFFER_SECONDS = 30 * 86_400
 _LOW_SHARE = 10
+_OFFER = """
+    INSERT INTO offers VALUES (?, ?, ?, ?)
+    ON CONFLICT (card, serial) DO UPDATE SET tenant = excluded.tenant, until = excluded.until
+"""
+_MARK = """
+    INSERT INTO low_marks VALUES (?, ?, ?)
+    ON CONFLICT (tenant, object_id) DO UPDATE SET mark = excluded.mark
+"""
 
 
 class Books:
@@ -24,8 +31,8 @@ class Books:
     async def open(cls, database: Database) -> Self:
         books = cls(database)
 
-        def load(connection: sqlite3.Connection) -> None:
-            connection.execute("DELETE FROM offers WHERE until < ?", [time.time()])
+        def load(connection: Connection) -> None:
+            connection.execute("DELETE FROM offers WHERE until < ?", [int(time.time())])
             for card, serial, until in connection.execute("SELECT card, serial, until FROM offers"):
                 books._offers[card, serial] = until
             for tenant, object_id, mark in connection.execute("SELECT * FROM low_marks"):
@@ -41,17 +48,15 @@ class Books:
         """Keep an empty purse for its account while the admin signs."""
         until = int(time.time()) + OFFER_SECONDS
         row = (purse.card, purse.serial, purse.account.tenant, until)
-        await self._database.write(
-            lambda it: it.execute("REPLACE INTO offers VALUES (?, ?, ?, ?)", row).rowcount
-        )
+        await self._database.write(lambda it: it.execute(_OFFER, row).rowcount)
         self._offers[purse.card, purse.serial] = until
 
     async def granted(self, account: Account, card: bytes, serial: bytes, balance: int) -> None:
         key, mark = (account.tenant, account.object_id), balance // _LOW_SHARE
 
-        def granted(connection: sqlite3.Connection) -> None:
+        def granted(connection: Connection) -> None:
             connection.execute("DELETE FROM offers WHERE card = ? AND serial = ?", [card, serial])
-            connection.execute("REPLACE INTO low_marks VALUES (?, ?, ?)", [*key, mark])
+            connection.execute(_MARK, [*key, mark])
 
         await self._database.write(granted)
         self._offers.pop((card, serial), None)

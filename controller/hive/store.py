@@ -1,24 +1,26 @@
 """The newest transcript that the controller has seen, and the blobs under a former hive key."""
 
-import sqlite3
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.blob import KEY_VERSION_AT
 from cardhive.protocol.codes import Size
 
 _ROWS_PER_SCAN = 2000
+_CONTEXTS = "SELECT tenant, NULL, sealed, access FROM contexts WHERE access > ? ORDER BY access"
+_OBJECTS = "SELECT tenant, id, blob, NULL FROM objects WHERE (tenant, id) > (?, ?) ORDER BY 1, 2"
 
 
 @dataclass(frozen=True)
 class Sealed:
     """A stored object, or with no id a context."""
 
-    rowid: int
     tenant: bytes
     object_id: bytes | None
     blob: bytes
+    access: bytes | None
+    """A context's key in its table."""
 
 
 class HiveStore:
@@ -31,7 +33,7 @@ class HiveStore:
         return row[0] if row else None
 
     async def keep_transcript(self, encoded: bytes) -> None:
-        def keep(connection: sqlite3.Connection) -> None:
+        def keep(connection: Connection) -> None:
             connection.execute("DELETE FROM hive")
             connection.execute("INSERT INTO hive VALUES (?)", [encoded])
 
@@ -39,25 +41,28 @@ class HiveStore:
 
     async def older_than(self, key_version: int) -> AsyncIterator[list[Sealed]]:
         """Contexts come first. Each step reads few rows, so that requests do not wait for it."""
-        for table, columns, at in (
-            ("contexts", "tenant, NULL, sealed", Size.TENANT + KEY_VERSION_AT),
-            ("objects", "tenant, id, blob", KEY_VERSION_AT),
+        after: list[bytes | None]
+        for query, after, at in (
+            (_CONTEXTS, [b""], Size.TENANT + KEY_VERSION_AT),
+            (_OBJECTS, [b"", b""], KEY_VERSION_AT),
         ):
-            query = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
-            after = 0
-            while rows := await self._rows(query, after):
-                after = rows[-1][0]
-                yield [Sealed(*it) for it in rows if it[3][at : at + 1] < bytes([key_version])]
+            while page := await self._page(query, after):
+                last = page[-1]
+                after = [last.tenant, last.object_id] if last.access is None else [last.access]
+                yield [it for it in page if it.blob[at : at + 1] < bytes([key_version])]
 
-    async def _rows(self, query: str, after: int) -> list[tuple[int, bytes, bytes | None, bytes]]:
+    async def _page(self, query: str, after: list[bytes | None]) -> list[Sealed]:
+        query += f" LIMIT {_ROWS_PER_SCAN}"
         return await self._database.read(
-            lambda connection: connection.execute(query, [after, _ROWS_PER_SCAN]).fetchall()
+            lambda connection: [Sealed(*row) for row in connection.execute(query, after)]
         )
 
     async def replace(self, old: Sealed, blob: bytes) -> None:
         """If a request changed the blob meanwhile, it stays for the next pass."""
-        table, column = ("objects", "blob") if old.object_id else ("contexts", "sealed")
-        query = f"UPDATE {table} SET {column} = ? WHERE rowid = ? AND {column} = ?"
-        await self._database.write(
-            lambda connection: connection.execute(query, [blob, old.rowid, old.blob]).rowcount
-        )
+        if old.object_id:
+            query = "UPDATE objects SET blob = ? WHERE tenant = ? AND id = ? AND blob = ?"
+            await self._database.change(query, blob, old.tenant, old.object_id, old.blob)
+        else:
+            query = "UPDATE contexts SET sealed = ? WHERE access = ? AND sealed = ?"
+            values = [blob, old.access, old.blob]
+            await self._database.write(lambda it: it.execute(query, values).rowcount)

@@ -1,0 +1,1 @@
+"""PostgreSQL, through psycopg. Import it only after `require_driver`."""
