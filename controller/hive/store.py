@@ -1,6 +1,6 @@
 """The newest transcript that the controller has seen, and the blobs under a former hive key."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from cardhive.host.database import Connection, Database
@@ -41,7 +41,7 @@ class HiveStore:
 
     async def older_than(self, key_version: int) -> AsyncIterator[list[Sealed]]:
         """Contexts come first. Each step reads few rows, so that requests do not wait for it."""
-        after: list[bytes | None]
+        after: Sequence[object]
         for query, after, at in (
             (_CONTEXTS, [b""], Size.TENANT + KEY_VERSION_AT),
             (_OBJECTS, [b"", b""], KEY_VERSION_AT),
@@ -51,7 +51,7 @@ class HiveStore:
                 after = [last.tenant, last.object_id] if last.access is None else [last.access]
                 yield [it for it in page if it.blob[at : at + 1] < bytes([key_version])]
 
-    async def _page(self, query: str, after: list[bytes | None]) -> list[Sealed]:
+    async def _page(self, query: str, after: Sequence[object]) -> list[Sealed]:
         query += f" LIMIT {_ROWS_PER_SCAN}"
         return await self._database.read(
             lambda connection: [Sealed(*row) for row in connection.execute(query, after)]

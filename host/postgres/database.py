@@ -53,9 +53,10 @@ class PostgresDatabase(Database):
         return await self._sessions.run(partial(_run, function, _BEGIN_READ))
 
     async def lookup(self, query: str, *key: object) -> tuple[Any, ...] | None:
-        return await self._sessions.run(
-            lambda session: PortableConnection(session).execute(query, key).fetchone()
+        rows = await self._sessions.run(
+            lambda session: PortableConnection(session).execute(query, key).fetchall()
         )
+        return rows[0] if rows else None
 
     async def write(self, function: Callable[[Connection], T], *, about: Hashable = None) -> T:
         return await self._sessions.run(partial(_run, function, begin_write(self.location, about)))
