@@ -69,7 +69,7 @@ def build_app(*wanted: str) -> typer.Typer:
         if name not in wanted:
             app.add_typer(typer.Typer(), name=name, help=summary)
         elif (part := import_module(f"cardhive.cli.{name}").app).info.name == name:
-            app.add_typer(part, help=summary, no_args_is_help=True)
+            app.add_typer(part, help=summary, no_args_is_help=not part.registered_callback)
         else:
             app.add_typer(part)  # A Typer without a name holds a single command.
     return app

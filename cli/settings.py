@@ -67,19 +67,17 @@ class _Reader:
                 raise self._error(f"{place} {key!r}. Try: {', '.join(offered)}")
 
     def defaults(self, title: str, command: Any, table: Any) -> dict[str, Any]:
-        if subcommands := _subcommands(command):
-            self.check(title, table, subcommands)
-            return {
-                name: self.defaults(f"{title}.{name}", subcommand, table.get(name, {}))
-                for name, subcommand in subcommands.items()
-            }
+        subcommands = _subcommands(command)
         options = {it.opts[0][2:]: it for it in command.params if it.opts[0].startswith("--")}
-        self.check(title, table, options)
+        self.check(title, table, [*subcommands, *options])
         return {
             options[key].name: self._value(f"{key} in [{source}]", options[key], value)
             for source, values in ((_SHARED_TABLE, self.shared), (title, table))
             for key, value in values.items()
             if key in options
+        } | {
+            name: self.defaults(f"{title}.{name}", subcommand, table.get(name, {}))
+            for name, subcommand in subcommands.items()
         }
 
     def _value(self, where: str, option: Any, value: object) -> object:
