@@ -57,6 +57,7 @@ def describe_rebuilding(rebuilt: Rebuilding) -> None:
     for heading, items in {
         "Deleted earlier, and still refused": rebuilt.deleted,
         "Moved past codes that may be spent, so they may need a resync": rebuilt.advanced,
+        "Disabled earlier, and still disabled": rebuilt.disabled,
         "Left out": rebuilt.left_out,
     }.items():
         if items:

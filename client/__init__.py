@@ -5,7 +5,7 @@ The names below are cardhive's whole public Python interface. docs/sdk.md shows 
 
 from cardhive.client._blocking import BlockingClient
 from cardhive.client._client import Client
-from cardhive.client._types import Balance, Enrolment, Key, Page, Token, Verdict
+from cardhive.client._types import Balance, Enrolment, Key, Login, Page, Token, Verdict
 from cardhive.protocol.errors import (
     CardhiveError,
     ConflictError,
@@ -29,6 +29,7 @@ __all__ = [
     "IntegrityError",
     "InvalidInputError",
     "Key",
+    "Login",
     "NotFoundError",
     "OutOfCreditsError",
     "OverloadedError",

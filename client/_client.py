@@ -10,6 +10,9 @@ from cardhive.client import _input
 from cardhive.client._connection import Connection, connect
 from cardhive.client._credits import read_balance
 from cardhive.client._keys import Keys, key_of
+from cardhive.client._logins.login import Logins
+from cardhive.client._logins.marks import Marks
+from cardhive.client._logins.recovery import RecoveryCodes
 from cardhive.client._names import Label
 from cardhive.client._objects import Objects, clock
 from cardhive.client._tenant import DEFAULT_CONTEXT
@@ -20,6 +23,7 @@ from cardhive.client._types import (
     Key,
     KeyType,
     KeyUsage,
+    Login,
     Page,
     SignatureHash,
     SignatureScheme,
@@ -166,7 +170,39 @@ class Client:
         return await Tokens(self._objects).page(user, search, after, limit)
 
     async def delete_token(self, id: str) -> None:
-        await self._objects.delete("token", id)
+        await Marks(self._objects).delete_token(id)
+
+    async def disable_token(self, id: str) -> None:
+        """Refuse its codes until it is enabled. That holds here even if the hive is down."""
+        await Marks(self._objects).disable(id)
+
+    async def enable_token(self, id: str) -> None:
+        await Marks(self._objects).enable(id)
+
+    async def login(
+        self, user: str | None, password: str, *, token: str | None = None, at: int | None = None
+    ) -> Login:
+        """Try a PIN and a code, typed as one, on a user's tokens and recovery codes, or on one."""
+        return await Logins(self._objects).login(user, password, token, at)
+
+    async def issue_recovery_codes(
+        self, user: str, *, count: int = 10, pin: str | None = None
+    ) -> list[str]:
+        """Replace the user's codes. Each serves for one `login`, and cannot be had again."""
+        return await RecoveryCodes(self._objects).issue(user, count, pin)
+
+    async def import_recovery_codes(
+        self, user: str, codes: Sequence[str], *, pin: str | None = None
+    ) -> int:
+        """Bring a user's scratch codes along, and count those added. A second call adds none."""
+        return await RecoveryCodes(self._objects).bring(user, codes, pin)
+
+    async def count_recovery_codes(self, user: str) -> int:
+        """Those that are neither spent nor locked."""
+        return await RecoveryCodes(self._objects).left(user)
+
+    async def revoke_recovery_codes(self, user: str) -> None:
+        await RecoveryCodes(self._objects).revoke(user)
 
     async def generate_key(
         self,

@@ -37,7 +37,8 @@ class Entry:
     """Guesses since the last acceptance that no card called right or wrong."""
     not_before: int = 0
     strays: int = 0
-    """Those of the failures that came from logins by user, and may have meant another token."""
+    """The latest failures in logins by user, which may have been meant for another token."""
+    strayed_at: int = 0
     used_at: int = 0
     disabled: bool = False
     deleting: bool = False

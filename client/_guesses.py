@@ -17,6 +17,10 @@ WRONG = Verdict(accepted=False, reason="wrong_code")
 REPLAYED = Verdict(accepted=False, reason="replayed")
 LOCKED = Verdict(accepted=False, reason="locked")
 
+# A login by user takes back its own failure on the other tokens, and two slips just before it.
+_MAX_STRAYS = 3
+_STRAY_SECONDS = 120
+
 
 def barrier(policy: Policy, failures: int, not_before: int, now: int) -> Verdict | None:
     """Why no guess is allowed now, by the same rules as on the card."""
@@ -59,6 +63,20 @@ def settle(
 
 def cleared(entry: Entry) -> Entry:
     return replace(entry, failures=0, strays=0, unsettled=0, not_before=0)
+
+
+def with_stray(entry: Entry, now: int) -> Entry:
+    return replace(entry, strays=min(recent_strays(entry, now) + 1, _MAX_STRAYS), strayed_at=now)
+
+
+def recent_strays(entry: Entry, now: int) -> int:
+    return entry.strays if 0 <= now - entry.strayed_at <= _STRAY_SECONDS else 0
+
+
+def without_strays(entry: Entry, now: int) -> Entry:
+    """All other failures stay, or a user's logins would give a thief of this token new guesses."""
+    failures = max(entry.failures - recent_strays(entry, now), 0)
+    return _counted(replace(entry, strays=0), failures, entry.unsettled, now)
 
 
 def _one_less(entry: Entry) -> int:

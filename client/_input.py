@@ -13,6 +13,10 @@ MAX_SECRET_BYTES = 1024
 def text(name: str, value: str) -> str:
     if not isinstance(value, str) or not 1 <= len(value) <= MAX_TEXT_LENGTH:
         raise InvalidInputError(f"{name} must be text of 1 to {MAX_TEXT_LENGTH} characters")
+    return encodable(name, value)
+
+
+def encodable(name: str, value: str) -> str:
     try:
         value.encode()
     except UnicodeEncodeError:

@@ -6,12 +6,14 @@ The controller could offer old blobs and deleted objects, so the audit trail is 
 import asyncio
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cardhive.client._audit import examined
 from cardhive.client._connection import Connection, connect
 from cardhive.client._keys import with_modulus
+from cardhive.client._logins.marks import Marks
 from cardhive.client._objects import Objects, clock
 from cardhive.client._restore import for_each
 from cardhive.client._session import Request
@@ -25,6 +27,7 @@ from cardhive.protocol.messages import StoredObject
 from cardhive.protocol.payloads import COUNTER_LIMIT, Description, Policy
 
 _RESYNC_REACH = 1002
+_WITH_CODES = ("token", "recovery")
 
 
 @dataclass
@@ -36,6 +39,8 @@ class Rebuilding:
     """Still on offer, although a card deleted them. They stay refused."""
     advanced: list[str] = field(default_factory=list)
     """Tokens offered at an old version, whose counters were moved past all that they missed."""
+    disabled: list[str] = field(default_factory=list)
+    """Tokens that were disabled, which the witness did not know. They stay so."""
     left_out: list[str] = field(default_factory=list)
     """Damaged, in doubt, or at odds with the witness. Each is an id in hex, with the cause."""
 
@@ -55,10 +60,13 @@ async def _rebuild(connection: Connection, trail: Path, stack: ExitStack) -> Reb
     examination = examined([trail], connection.tenant.fingerprint, header.tenant, None)
     auditor, tally = await asyncio.to_thread(stack.enter_context, examination)
     rebuilder = _Rebuilder(objects, tally, Rebuilding(auditor.unseen_at_most))
+    # Marks come first, so that no disabled token is usable even for a moment.
+    async for page in objects.stored():
+        await for_each(filter(rebuilder.is_mark, page), rebuilder.adopt)
     async for entries in objects.witness.walk():
         await for_each(entries, rebuilder.review)
     async for page in objects.stored():
-        await for_each(page, rebuilder.adopt)
+        await for_each(filterfalse(rebuilder.is_mark, page), rebuilder.adopt)
     return rebuilder.report
 
 
@@ -69,10 +77,22 @@ class _Rebuilder:
     report: Rebuilding
 
     async def review(self, entry: Entry) -> None:
-        """An outdated witness may have missed a deletion."""
+        """An outdated witness may have missed a deletion, or that a token was disabled."""
         if self.tally.history(entry.object_id, entry.instance).deleted:
             await self.objects.witness.bury(entry)
             await self.objects.witness.forget(entry.object_id)
+        elif not (entry.disabled or entry.deleting) and await self._is_marked(entry):
+            await Marks(self.objects).set_disabled(entry, True)
+            self.report.disabled.append(entry.id)
+
+    def is_mark(self, stored: StoredObject) -> bool:
+        try:
+            return self.objects.names.open(stored.label, stored.id).kind == "mark"
+        except IntegrityError:
+            return False
+
+    async def _is_marked(self, entry: Entry) -> bool:
+        return entry.kind == "token" and await Marks(self.objects).is_marked(entry, self.tally)
 
     async def adopt(self, stored: StoredObject) -> None:
         try:
@@ -100,13 +120,21 @@ class _Rebuilder:
             if known.instance != card.instance:
                 raise IntegrityError("the witness knows another object by this id")
             entry = _merged(known, entry)
-        elif entry.kind != "key" and self.tally.only_others_were_used(stored.id, card.instance):
+        elif entry.kind in _WITH_CODES and self.tally.only_others_were_used(
+            stored.id, card.instance
+        ):
             # The controller may have run an enrolment twice, or kept one whose reply it dropped.
             await witness.bury(entry)
             raise IntegrityError(f"{entry.id!r} may be a copy with spent codes: enrol it anew")
-        if entry.kind != "key" and history.version > card.header.version + entry.missed:
+        if entry.kind in _WITH_CODES and history.version > card.header.version + entry.missed:
             entry = _advanced(entry, card, history)
             self.report.advanced.append(entry.id)
+        if not known:
+            # One that was enrolled as disabled reached a card only if it was enabled since.
+            dormant = entry.disabled and not self.tally.was_verified(stored.id, card.instance)
+            entry = replace(entry, disabled=dormant or await self._is_marked(entry))
+            if entry.disabled:
+                self.report.disabled.append(entry.id)
         await witness.add(entry)
         self.report.objects += 1
 

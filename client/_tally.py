@@ -102,6 +102,23 @@ class Tally:
         subject = instance[-INSTANCE_SUFFIX_SIZE:], object_id[:OBJECT_PREFIX_SIZE]
         return bool(self._connection.execute(query, subject).fetchone()[0] == 0)
 
+    def has_living_token(self, object_id: bytes) -> bool:
+        """Whether more were made under this id than deleted. A replay can only make it so."""
+        query = f"""
+            SELECT total({_ENROLMENTS}) > count(
+                DISTINCT iif(operation = {Operation.DELETE:d} AND NOT refused, instance, NULL)
+            ) FROM records WHERE object = ?
+        """
+        return bool(self._connection.execute(query, [object_id[:OBJECT_PREFIX_SIZE]]).fetchone()[0])
+
+    def was_verified(self, object_id: bytes, instance: bytes) -> bool:
+        query = f"""
+            SELECT 1 FROM records WHERE object = ? AND instance = ?
+                AND operation = {Operation.VERIFY:d} AND NOT refused
+        """
+        subject = object_id[:OBJECT_PREFIX_SIZE], instance[-INSTANCE_SUFFIX_SIZE:]
+        return self._connection.execute(query, subject).fetchone() is not None
+
     def _uses(self, condition: str, value: object) -> dict[str, int]:
         query = f"SELECT operation, count(*) FROM records WHERE {condition} GROUP BY operation"
         return {_name(code): count for code, count in self._connection.execute(query, [value])}

@@ -1,6 +1,6 @@
 """HOTP and TOTP tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -92,16 +92,25 @@ class Tokens:
             digits = _input.digits_of(code, token.digits, token.prefix)
             if digits is None:
                 return _MALFORMED
-            # A double click is no guess, and must not lock its user out.
-            used = self._digest(entry, digits)
-            if used == entry.used_code:
-                return _guesses.REPLAYED
-            guess, pin_digest = payloads.encode_code(digits), b""
-            if token.has_pin:
-                pin_digest = payloads.pin_digest(entry.object_id, pin)
-            elif pin:
-                guess = payloads.IMPOSSIBLE_CODE
-            return await self._guess(entry, Operation.VERIFY, guess, pin_digest, used, at)
+            return await self.check(entry, digits, pin, at)
+
+    async def check(
+        self, entry: Entry, digits: str, pin: str, at: int | None, *, stray: bool = False
+    ) -> Verdict:
+        """Call it in the token's turn. A `stray` guess may have been meant for another token."""
+        # A double click is no guess, and must not lock its user out.
+        if self.was_last_used(entry, digits):
+            return _guesses.REPLAYED
+        guess, pin_digest = payloads.encode_code(digits), b""
+        if token_of(entry).has_pin:
+            pin_digest = payloads.pin_digest(entry.object_id, pin)
+        elif pin:
+            guess = payloads.IMPOSSIBLE_CODE
+        used = self._digest(entry, digits)
+        return await self._guess(entry, Operation.VERIFY, guess, pin_digest, used, at, stray)
+
+    def was_last_used(self, entry: Entry, digits: str) -> bool:
+        return self._digest(entry, digits) == entry.used_code
 
     async def resync(self, name: str, codes: Sequence[str], at: int | None) -> Verdict:
         self._objects.session.require(Right.RESYNC)
@@ -119,17 +128,19 @@ class Tokens:
     async def unlock(self, name: str) -> None:
         self._objects.session.require(Right.UNLOCK)
         async with self._objects.hold("token", name) as entry:
-            version = (await self._objects.describe(entry)).header.version
-            reply = await self._objects.use(
-                replace(entry, version=version),
-                Operation.UNLOCK,
-                clock(),
-                version.to_bytes(Size.VERSION),
-            )
-            reply.require_ok()
-            await self._witness.change(
-                entry, lambda entry: (_guesses.cleared(with_copy(entry, reply)), None)
-            )
+            await self.clear_card(entry, _guesses.cleared)
+
+    async def clear_card(self, entry: Entry, rule: Callable[[Entry], Entry]) -> None:
+        """Clear the blob's failures, in the token's turn. `rule` says which the witness keeps."""
+        version = (await self._objects.describe(entry)).header.version
+        reply = await self._objects.use(
+            replace(entry, version=version),
+            Operation.UNLOCK,
+            clock(),
+            version.to_bytes(Size.VERSION),
+        )
+        reply.require_ok()
+        await self._witness.change(entry, lambda it: (rule(with_copy(it, reply)), None))
 
     async def page(
         self, user: str | None, search: str | None, after: str | None, limit: int
@@ -155,6 +166,7 @@ class Tokens:
         pin: bytes,
         used: bytes,
         at: int | None,
+        stray: bool = False,
     ) -> Verdict:
         now = clock() if at is None else _input.number("the time", at, 0, COUNTER_LIMIT - 1)
         if entry.disabled:
@@ -177,12 +189,14 @@ class Tokens:
         value = int.from_bytes(reply.result)
         if reply.outcome is Outcome.OK:
             value = payloads.accepted_counter(reply.result, entry.next_counter, step)
-        _, verdict = await self._witness.change(
-            entry,
-            lambda it: _guesses.settle(
-                with_copy(it, reply), reply.outcome, value, now, code=used, forgive=forgive
-            ),
-        )
+
+        def settle(entry: Entry) -> tuple[Entry, Verdict]:
+            entry = with_copy(entry, reply)
+            if stray and reply.outcome is Outcome.WRONG_CODE:
+                entry = _guesses.with_stray(entry, now)
+            return _guesses.settle(entry, reply.outcome, value, now, code=used, forgive=forgive)
+
+        _, verdict = await self._witness.change(entry, settle)
         return verdict
 
     async def _probe(self, entry: Entry, now: int) -> Verdict | None:

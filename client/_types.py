@@ -61,6 +61,13 @@ class Verdict:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Login(Verdict):
+    token: str | None = None
+    """The id of the token that showed the code."""
+    type: TokenType | Literal["recovery"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Key:
     id: str
     type: KeyType

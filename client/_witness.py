@@ -46,6 +46,7 @@ _MIGRATIONS = [
         unsettled INTEGER NOT NULL,
         not_before INTEGER NOT NULL,
         strays INTEGER NOT NULL,
+        strayed_at INTEGER NOT NULL,
         used_at INTEGER NOT NULL,
         disabled INTEGER NOT NULL,
         deleting INTEGER NOT NULL,

@@ -1,0 +1,1 @@
+"""Logins by user, and what a help desk does about them."""

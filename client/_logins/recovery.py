@@ -1,0 +1,119 @@
+"""Single-use recovery codes.
+
+To a card, each is the PIN of an HOTP token that stands at its very last counter. So the card
+alone can tell a right one, counts the wrong ones, and has no counter left after the first use.
+The token's seed is public, and plays no part.
+"""
+
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.hotp import HOTP
+
+from cardhive.client import _input
+from cardhive.client._entry import Entry
+from cardhive.client._logins.passwords import DIGIT, LETTER_OR_DIGIT, PIN, Parts, ungrouped
+from cardhive.client._names import Label
+from cardhive.client._objects import Objects
+from cardhive.client._tokens import Tokens
+from cardhive.protocol.codes import Hash, ObjectType, Right
+from cardhive.protocol.errors import InvalidInputError, NotFoundError
+from cardhive.protocol.messages import MAX_PAGE
+from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
+
+MAX_CODES = 20
+
+_POLICY = Policy(Hash.SHA1, digits=6, window=0, backoff_after=5, lock_after=20)
+_SEED = bytes(20)
+_LAST_COUNTER = COUNTER_LIMIT - 1
+_ONLY_DIGITS = HOTP(_SEED, _POLICY.digits, SHA1()).generate(_LAST_COUNTER).decode()
+# Without i, l, o, 0 and 1, which are misread on paper.
+_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+_SECRET_LENGTH = 11
+_GROUP = 4
+
+
+def as_guess(parts: Parts) -> Parts:
+    """The PIN and the digits that a card takes for a recovery code."""
+    return Parts(f"{parts.code} {parts.pin}", _ONLY_DIGITS)
+
+
+def is_spent(entry: Entry) -> bool:
+    return entry.next_counter > _LAST_COUNTER
+
+
+class RecoveryCodes:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+
+    async def of(self, user: str) -> list[Entry]:
+        return await self._objects.witness.page("recovery", "", MAX_PAGE, _input.text("user", user))
+
+    async def left(self, user: str) -> int:
+        unspent = (entry for entry in await self.of(user) if not is_spent(entry))
+        return sum(not _POLICY.is_locked(entry.failures) for entry in unspent)
+
+    async def issue(self, user: str, count: int, pin: str | None) -> list[str]:
+        """Each starts with a letter of its own, so that a login asks a card about one only."""
+        _input.number("count", count, 1, MAX_CODES)
+        if earlier := await self.of(user):
+            self._objects.session.require(Right.DELETE)
+        codes, batch = [], secrets.token_hex(8)
+        for letter in _ALPHABET[:count]:
+            code = letter + "".join(secrets.choice(_ALPHABET) for _ in range(_SECRET_LENGTH))
+            mask = letter + LETTER_OR_DIGIT * _SECRET_LENGTH
+            await self._enrol(f"{batch}-{letter}", user, code, mask, pin)
+            codes.append("-".join(code[at : at + _GROUP] for at in range(0, len(code), _GROUP)))
+        await self._delete(earlier)
+        return codes
+
+    async def bring(self, user: str, codes: Sequence[str], pin: str | None) -> int:
+        """Ids go by place in the list, so a second run revives no code, and no id betrays one."""
+        batch, added = self._objects.id_of("recovery", _input.text("user", user)).hex(), 0
+        known = {entry.id for entry in await self.of(user)}
+        for place, code in enumerate(checked_codes(codes)):
+            mask = (DIGIT if code.isdigit() else LETTER_OR_DIGIT) * len(code)
+            if (id := f"{batch}-{place:02}") not in known:
+                await self._enrol(id, user, code, mask, pin)
+                added += 1
+        return added
+
+    async def revoke(self, user: str) -> None:
+        self._objects.session.require(Right.DELETE)
+        await self._delete(await self.of(user))
+
+    async def _enrol(self, id: str, user: str, code: str, mask: str, pin: str | None) -> None:
+        if pin is not None:
+            pin, mask = _input.text("a PIN", pin), PIN + mask
+        await Tokens(self._objects).enrol(
+            Label(kind="recovery", id=id, user=user, mask=mask),
+            Creation(ObjectType.HOTP, _POLICY.encode()),
+            _SEED,
+            _LAST_COUNTER,
+            as_guess(Parts(pin or "", code)).pin,
+            issuer="",
+        )
+
+    async def _delete(self, entries: list[Entry]) -> None:
+        """All are refused first, so that none stays good if the hive then fails."""
+        for entry in entries:
+            await self._objects.witness.bury(entry)
+        for entry in entries:
+            with suppress(NotFoundError):
+                await self._objects.delete("recovery", entry.id)
+
+
+def checked_codes(codes: Sequence[str]) -> list[str]:
+    """Without their grouping, and each once."""
+    if isinstance(codes, str) or not 1 <= len(codes) <= MAX_CODES:
+        raise InvalidInputError(f"give a list of 1 to {MAX_CODES} recovery codes")
+    for place, code in enumerate(codes, 1):
+        if not isinstance(code, str) or not re.fullmatch("[0-9a-z]{8,64}", ungrouped(code)):
+            raise InvalidInputError(
+                f"recovery code {place} must have 8 to 64 ASCII letters and digits, "
+                "apart from spaces and hyphens"
+            )
+    return list(dict.fromkeys(map(ungrouped, codes)))
