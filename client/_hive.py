@@ -3,14 +3,14 @@
 import asyncio
 
 from cardhive.client._remote import Remote
-from cardhive.client._tenant import TenantFolder
+from cardhive.client._tenant import TenantFolder, verified_transcript
 from cardhive.protocol.messages import HiveInfo
 from cardhive.protocol.transcript import Transcript
 
 
 async def fetch_transcript(remote: Remote, fingerprint: bytes) -> Transcript:
     info = await remote.call("GET", "/v1/hive", HiveInfo)
-    transcript = await asyncio.to_thread(Transcript.decode, info.transcript)
+    transcript = await asyncio.to_thread(verified_transcript, info.transcript)
     transcript.manifest.require_fingerprint(fingerprint)
     return transcript
 

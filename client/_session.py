@@ -125,6 +125,7 @@ class Session:
         self._source = source
         self._mending = asyncio.Lock()
         self._mendings = 0
+        self._look: asyncio.Task[Transcript] | None = None
         self._loaded_at = time.monotonic()
         self._folder = folder
         self._hive_seen_at = -math.inf if folder else time.monotonic()
@@ -149,8 +150,7 @@ class Session:
 
     async def _send_secret(self, request: Request) -> Reply:
         """It goes under the hive's import key, which a rotation replaces."""
-        if time.monotonic() - self._hive_seen_at > _HIVE_SECONDS:
-            await self.transcript()
+        await self._look_at_hive()
         while True:
             import_key = self.manifest.import_key
             reply = await self.authorised(lambda context: self._send(context, request))
@@ -158,6 +158,13 @@ class Session:
                 await self.transcript()
             if reply.outcome is not Outcome.INVALID or self.manifest.import_key == import_key:
                 return reply
+
+    async def _look_at_hive(self) -> None:
+        """Requests that come together share one look, and its failure."""
+        if time.monotonic() - self._hive_seen_at > _HIVE_SECONDS:
+            if self._look is None or self._look.done():
+                self._look = asyncio.create_task(self.transcript())
+            await asyncio.shield(self._look)
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: Document | None = None

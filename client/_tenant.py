@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -121,7 +122,7 @@ class TenantFolder:
     def read_transcript(self) -> Transcript | None:
         if not self.transcript_path.exists():
             return None
-        return Transcript.decode(read_file(self.transcript_path, limit=MAX_TRANSCRIPT_BYTES))
+        return verified_transcript(read_file(self.transcript_path, limit=MAX_TRANSCRIPT_BYTES))
 
     def keep_longer(self, offered: Transcript) -> Transcript:
         """Once a card has been heard of, no controller can make the tenant forget it."""
@@ -132,6 +133,14 @@ class TenantFolder:
             raise IntegrityError(f"the controller's transcript contradicts {self.transcript_path}")
         write_public(self.transcript_path, offered.encode())
         return offered
+
+
+def verified_transcript(data: bytes) -> Transcript:
+    """The folder's and the controller's are nearly always the same, and the same as last time."""
+    return _decoded(data).copy()
+
+
+_decoded = lru_cache(maxsize=2)(Transcript.decode)
 
 
 def _is_missing(path: Path) -> bool:
