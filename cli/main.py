@@ -28,6 +28,7 @@ COMMANDS = {
     "witness": "Rebuild a tenant's memory of its tokens and keys.",
     "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
     "serve": "Run the controller.",
+    "database": "Back up and restore the controller's database.",
     "farm": "Run virtual cards for a controller.",
     "card": "List, probe and install real cards.",
     "ceremony": "Make a hive, change its cards, custodians and keys, and check its transcript.",

@@ -1,10 +1,12 @@
 """The controller's database. A released migration never changes: append another."""
 
+import sqlite3
 from pathlib import Path
 
 from cardhive.controller.operators.schema import OPERATOR_TABLES
 from cardhive.host.database import Database
 from cardhive.host.pulse import PULSE_TABLE
+from cardhive.host.schema import open_checked
 
 _APPLICATION_ID = int.from_bytes(b"chCo")
 
@@ -80,6 +82,10 @@ MIGRATIONS = [
     + PULSE_TABLE
     + OPERATOR_TABLES
 ]
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    return open_checked(path, len(MIGRATIONS), _APPLICATION_ID)
 
 
 async def open_database(path: Path) -> Database:

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from cardhive.host.files import PRIVATE_MODE, explaining_os_errors, write_private
@@ -25,7 +25,7 @@ def open_and_migrate(
     if not 0 < application_id < 2**31:
         raise ValueError("an application id must be a positive 31-bit number")
     _ensure_file(path, create)
-    try:
+    with _explaining_faults(path):
         connection = sqlite3.connect(
             f"{path.absolute().as_uri()}?mode=rw",
             uri=True,
@@ -45,11 +45,30 @@ def open_and_migrate(
         except BaseException:
             connection.close()
             raise
+    return connection
+
+
+@contextmanager
+def _explaining_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.Error as error:
         if _primary_code(error) in _DAMAGE_CODES:
             raise InvalidInputError(f"the database {path} is damaged: {error}") from error
         kind = UnavailableError if is_storage_fault(error) else InvalidInputError
         raise kind(f"cannot open the database {path}: {error}") from error
+
+
+def open_checked(path: Path, newest: int, application_id: int) -> sqlite3.Connection:
+    """A connection that cannot write, to a file that passes the same checks, and stays as it is."""
+    _ensure_file(path, create=False)
+    with _explaining_faults(path), ExitStack() as on_failure:
+        connection = on_failure.enter_context(closing(open_reader(path)))
+        connection.execute("PRAGMA busy_timeout = 5000")
+        if _checked_version(connection, path, application_id, newest) is None:
+            raise InvalidInputError(f"the database {path} is empty")
+        _check_pages(connection, path)
+        on_failure.pop_all()
     return connection
 
 
@@ -138,6 +157,7 @@ def _make_durable(connection: sqlite3.Connection, busy_timeout_seconds: float) -
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            connection.execute("PRAGMA user_version").fetchall()  # The first read makes the log.
             return
         except sqlite3.OperationalError as error:
             if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
