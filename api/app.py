@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 
 from cardhive.api import operator, oversight, sealed
+from cardhive.api.console.site import add_console
 from cardhive.api.monitoring import monitor_controller
 from cardhive.controller.service import Controller
 from cardhive.host.tokens import accepting
@@ -27,6 +28,7 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
     include_busy_router(app, sealed.routes(controller), "submit")
     app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
+    add_console(app, controller, operator_token)
 
     @app.get("/v1/hive")
     async def hive() -> HiveInfo:

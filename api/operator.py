@@ -1,23 +1,18 @@
-"""The routes that the operator calls."""
+"""The routes that only the operator's token opens, and no operator's session."""
 
 import asyncio
 
 from fastapi import APIRouter
 
-from cardhive.api.sealed import TenantId
 from cardhive.controller.service import Controller
 from cardhive.protocol.errors import IntegrityError, InvalidInputError
 from cardhive.protocol.messages import (
     Archive,
     Archiving,
-    CardList,
     Done,
     DraftedKeys,
     HiveStatus,
-    NewTenant,
     NewTranscript,
-    TenantInfo,
-    TenantList,
 )
 from cardhive.protocol.transcript import Transcript
 
@@ -26,11 +21,6 @@ TRANSCRIPT_PATH = "/v1/transcript"
 
 def routes(controller: Controller) -> APIRouter:
     router = APIRouter(tags=["operator"])
-
-    @router.get("/v1/cards")
-    async def list_cards() -> CardList:
-        """Every reader and its card. A working card is `ready`."""
-        return CardList(cards=controller.pool.cards)
 
     @router.put(TRANSCRIPT_PATH)
     async def publish(new: NewTranscript) -> Done:
@@ -51,22 +41,6 @@ def routes(controller: Controller) -> APIRouter:
     async def rollout() -> HiveStatus:
         """How far the cards and the stored blobs have followed the transcript."""
         return await controller.hive.status()
-
-    @router.get("/v1/tenants")
-    async def list_tenants() -> TenantList:
-        """The enrolled tenants."""
-        return TenantList(tenants=controller.tenants.all())
-
-    @router.post("/v1/tenants", status_code=201)
-    async def enrol_tenant(tenant: NewTenant) -> TenantInfo:
-        """Let a tenant use the cards."""
-        return await controller.tenants.enrol(tenant.name, tenant.record)
-
-    @router.delete("/v1/tenants/{tenant}")
-    async def remove_tenant(tenant: TenantId) -> Done:
-        """Delete a tenant's contexts and objects, and free its purses."""
-        await controller.tenants.remove(bytes.fromhex(tenant))
-        return Done()
 
     @router.post("/v1/audit/archive")
     async def archive(archiving: Archiving) -> Archive:

@@ -7,6 +7,7 @@ from pydantic import Field
 from cardhive.protocol.documents import Document, Hex
 from cardhive.protocol.messages import Response
 
+CONSOLE_PATH = "/console/"
 MAX_HOLD_SECONDS = 366 * 86_400
 MAX_REQUESTS_PER_SECOND = 1_000_000
 MIN_PASSWORD_CHARACTERS = 12
@@ -94,8 +95,16 @@ class Invitation(Response):
     until: int
 
 
-class Acceptance(Document):
+def invitation_path(token: str) -> str:
+    """A browser sends a fragment to no server, so no proxy logs it."""
+    return f"{CONSOLE_PATH}#invitation={token}"
+
+
+class InvitationQuery(Document):
     invitation: str = Field(max_length=128, repr=False)
+
+
+class Acceptance(InvitationQuery):
     password: NewPassword = Field(repr=False)
 
 

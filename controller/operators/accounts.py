@@ -1,11 +1,10 @@
 """Operators' accounts. There is none until somebody with the operator's token makes one."""
 
-import sqlite3
 import time
 
 from cardhive.controller.operators.log import record
 from cardhive.controller.operators.passwords import Hasher, digest, new_token
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.errors import ConflictError, NotFoundError
 from cardhive.protocol.operators import OperatorInfo, Role
 
@@ -38,7 +37,7 @@ class Accounts:
             INSERT INTO operators (name, role, password) VALUES (?, ?, ?) ON CONFLICT DO NOTHING
         """
 
-        def add(connection: sqlite3.Connection) -> None:
+        def add(connection: Connection) -> None:
             if connection.execute("SELECT count(*) FROM operators").fetchone()[0] >= MAX_OPERATORS:
                 raise ConflictError(f"there can be at most {MAX_OPERATORS} operators")
             if not connection.execute(insert, [name, role, hashed]).rowcount:
@@ -65,7 +64,7 @@ class Accounts:
     async def _change(
         self, name: str, query: str, values: list[object], by: str, action: str, detail: str = ""
     ) -> None:
-        def change(connection: sqlite3.Connection) -> None:
+        def change(connection: Connection) -> None:
             if not connection.execute(query, [*values, name]).rowcount:
                 raise NotFoundError("there is no such operator")
             record(connection, by, action, name, detail)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import sqlite3
 import time
 from contextlib import suppress
 
@@ -11,7 +10,7 @@ from cardhive.controller.audit.keeper import AuditKeeper
 from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.operators.log import record
 from cardhive.controller.pool import Pool
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.host.problems import printable
 from cardhive.protocol.audit import NO_CHALLENGE
 from cardhive.protocol.errors import CardhiveError, ConflictError, NotFoundError
@@ -58,7 +57,7 @@ class Holds:
     async def release(self, card_id: bytes, *, by: str, reason: str = "") -> None:
         """The card serves again once it has passed a self-test."""
 
-        def release(connection: sqlite3.Connection) -> None:
+        def release(connection: Connection) -> None:
             if not connection.execute("DELETE FROM holds WHERE card = ?", [card_id]).rowcount:
                 raise ConflictError("nobody holds this card: it serves once it passes a self-test")
             record(connection, by, "card.return", card_id.hex(), reason)
@@ -122,7 +121,7 @@ class Holds:
             WHERE excluded.until IS NULL OR excluded.until > holds.until
         """
 
-        def hold(connection: sqlite3.Connection) -> Hold:
+        def hold(connection: Connection) -> Hold:
             if connection.execute(upsert, row).rowcount:
                 action = "card.drain" if state == "drained" else "card.quarantine"
                 span = "" if seconds is None else f"for {seconds:,.0f} s"
@@ -138,7 +137,7 @@ class Holds:
         return in_force
 
     async def _expire(self, hold: Hold) -> None:
-        def expire(connection: sqlite3.Connection) -> None:
+        def expire(connection: Connection) -> None:
             query = "DELETE FROM holds WHERE card = ? AND until = ?"
             if connection.execute(query, [hold.card, hold.until]).rowcount:
                 record(connection, _TIMER, "card.return", hold.card.hex())
@@ -165,7 +164,7 @@ class Holds:
             del self._withdrawals[card_id]
 
 
-def _all(connection: sqlite3.Connection) -> list[Hold]:
+def _all(connection: Connection) -> list[Hold]:
     rows = connection.execute(f"SELECT {_COLUMNS} FROM holds").fetchall()
     return [
         Hold(card=card, state=state, by=by, reason=reason, since=since, until=until)

@@ -2,12 +2,11 @@
 
 import asyncio
 import math
-import sqlite3
 import time
 from typing import NamedTuple
 
 from cardhive.controller.operators.log import record
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.errors import ForbiddenError, NotFoundError, OverloadedError
 
 _BURST_SECONDS = 1
@@ -79,7 +78,7 @@ class Limits:
             ON CONFLICT (tenant) DO UPDATE SET {column} = excluded.{column}
         """
 
-        def change(connection: sqlite3.Connection) -> None:
+        def change(connection: Connection) -> None:
             found = connection.execute("SELECT name FROM tenants WHERE id = ?", [tenant]).fetchone()
             if found is None:
                 raise NotFoundError("there is no such tenant")

@@ -1,10 +1,9 @@
-"""Who did what. An entry is committed together with the change that it tells of."""
+"""Who did what, at any controller. Nothing here changes or deletes an entry."""
 
 import secrets
-import sqlite3
 import time
 
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.host.problems import printable
 from cardhive.protocol.operators import LogEntry, LogPage
 
@@ -12,9 +11,8 @@ ID_SIZE = 12
 _TIME_SIZE = 8
 
 
-def record(
-    connection: sqlite3.Connection, by: str, action: str, subject: str, detail: str = ""
-) -> None:
+def record(connection: Connection, by: str, action: str, subject: str, detail: str = "") -> None:
+    """Add an entry in the transaction of the change that it tells of."""
     entry_id = time.time_ns().to_bytes(_TIME_SIZE) + secrets.token_bytes(ID_SIZE - _TIME_SIZE)
     row = (entry_id, printable(by), action, subject, printable(detail))
     connection.execute("INSERT INTO operator_log VALUES (?, ?, ?, ?, ?)", row)
@@ -25,7 +23,6 @@ class Log:
         self._database = database
 
     async def add(self, by: str, action: str, subject: str, detail: str = "") -> None:
-        """For an action that changes nothing else in the database."""
         await self._database.write(lambda it: record(it, by, action, subject, detail))
 
     async def page(self, before: bytes | None, limit: int) -> LogPage:

@@ -1,13 +1,12 @@
 """Operators signing in. Each request asks the database, so a change counts at once, everywhere."""
 
 import re
-import sqlite3
 import time
 
 from cardhive.controller.operators import throttle
 from cardhive.controller.operators.log import record
 from cardhive.controller.operators.passwords import Hasher, digest, new_token
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
 from cardhive.protocol.errors import ForbiddenError, UnauthorizedError
 from cardhive.protocol.operators import NAME_PATTERN, Session
 
@@ -30,14 +29,14 @@ class Sessions:
         """
         row = await self._database.lookup(query, digest("session", token))
         if row is None or row[2] <= time.time():
-            raise UnauthorizedError("the token is wrong, or its session has ended")
+            raise UnauthorizedError("the bearer token is wrong, or its session has ended")
         return Session(name=row[0], role=row[1], token=token, until=row[2])
 
     async def log_in(self, name: str, password: str, address: str) -> Session:
         name = name.strip().lower()
         stored = await self._check(name, password, address)
 
-        def log_in(connection: sqlite3.Connection) -> str:
+        def log_in(connection: Connection) -> str:
             _keep_password(connection, name, stored, stored)
             record(connection, name, "operator.login", name, f"from {address}")
             return _begin(connection, name)
@@ -61,7 +60,7 @@ class Sessions:
         values = [await self._hasher.hash(password), digest("invitation", invitation)]
         query = "UPDATE operators SET password = ? WHERE invitation = ?"
 
-        def accept(connection: sqlite3.Connection) -> str:
+        def accept(connection: Connection) -> str:
             if not connection.execute(query, values).rowcount:
                 raise ForbiddenError(_SPENT)
             return _begin_anew(connection, name, f"by invitation, from {address}")
@@ -75,7 +74,7 @@ class Sessions:
             raise ForbiddenError("the present password is wrong") from None
         hashed = await self._hasher.hash(new)
 
-        def change(connection: sqlite3.Connection) -> str:
+        def change(connection: Connection) -> str:
             _keep_password(connection, name, stored, hashed)
             return _begin_anew(connection, name, f"from {address}")
 
@@ -96,14 +95,14 @@ class Sessions:
         raise UnauthorizedError(_WRONG)
 
 
-def _keep_password(connection: sqlite3.Connection, name: str, checked: str, new: str) -> None:
+def _keep_password(connection: Connection, name: str, checked: str, new: str) -> None:
     """Fails if the password changed while it was being checked."""
     query = "UPDATE operators SET password = ? WHERE name = ? AND password = ?"
     if not connection.execute(query, [new, name, checked]).rowcount:
         raise UnauthorizedError(_WRONG)
 
 
-def _begin_anew(connection: sqlite3.Connection, name: str, detail: str) -> str:
+def _begin_anew(connection: Connection, name: str, detail: str) -> str:
     """After a new password, every other way into the account is shut."""
     query = "UPDATE operators SET invitation = NULL, invited_until = NULL WHERE name = ?"
     connection.execute(query, [name])
@@ -112,7 +111,7 @@ def _begin_anew(connection: sqlite3.Connection, name: str, detail: str) -> str:
     return _begin(connection, name)
 
 
-def _begin(connection: sqlite3.Connection, name: str) -> str:
+def _begin(connection: Connection, name: str) -> str:
     token, now = new_token(), int(time.time())
     make_room = """
         DELETE FROM operator_sessions WHERE name = ? AND token NOT IN (

@@ -1,9 +1,9 @@
 """How often a password may be guessed, at all controllers together."""
 
 import ipaddress
-import sqlite3
 
 from cardhive.controller.operators.passwords import digest
+from cardhive.host.database import Connection
 from cardhive.protocol.errors import OverloadedError
 
 _IPV6_SITE_BITS = 64
@@ -13,7 +13,7 @@ _CHARGE = """
 """
 
 
-def charge(connection: sqlite3.Connection, name: str, address: str, now: int) -> None:
+def charge(connection: Connection, name: str, address: str, now: int) -> None:
     """Count a guess before it is checked, so that guesses sent together gain nothing."""
     connection.execute("DELETE FROM login_attempts WHERE paid_up_at < ?", [now])
     wait = 0
@@ -26,7 +26,7 @@ def charge(connection: sqlite3.Connection, name: str, address: str, now: int) ->
         raise OverloadedError(f"too many wrong passwords: try again in {wait} s", wait)
 
 
-def refund(connection: sqlite3.Connection, name: str, address: str) -> None:
+def refund(connection: Connection, name: str, address: str) -> None:
     """The guess was right."""
     for source, _, seconds in _allowances(name, address):
         query = "UPDATE login_attempts SET paid_up_at = paid_up_at - ? WHERE source = ?"

@@ -104,7 +104,7 @@ async def test_an_order_past_the_limit_wears_no_card(rig, monkeypatch):
 
 
 async def test_every_route_is_guarded_but_the_few_that_are_meant_to_be_open(rig, server):
-    public = {"/healthz", "/readyz", "/v1/hive", "/v1/rotations/{tenant}"}
+    public = {"/healthz", "/readyz", "/v1/hive", "/v1/login", "/v1/rotations/{tenant}"}
     signed_by_admin = {"/v1/contexts", "/v1/rotations", "/v1/grants"}
     _, description, _ = await rig.http("GET", "/openapi.json")
     for path, methods in description["paths"].items():

@@ -1,0 +1,1 @@
+"""The console, and the routes that it shares with the operator's API."""

@@ -1,0 +1,142 @@
+// Every card at a glance: as tiles while they are few, as cells when they are many, or as a table.
+
+import { h } from "./dom.js";
+import { ago, counted, number, percent, short } from "./format.js";
+import { badge, button, matches, panel, searchBox, table } from "./parts.js";
+import { state, update } from "./state.js";
+
+const MAX_TILES = 24;
+
+// The mark tells the states apart where colour does not.
+const STANDINGS = {
+  ready: { tone: "good", mark: "" },
+  failing: { tone: "bad", mark: "×" },
+  quarantined: { tone: "warn", mark: "!" },
+  drained: { tone: "calm", mark: "↓" },
+  starting: { tone: "plain", mark: "…" },
+  blank: { tone: "plain", mark: "○" },
+  foreign: { tone: "plain", mark: "?" },
+  retired: { tone: "plain", mark: "–" },
+  elsewhere: { tone: "plain", mark: "→" },
+};
+
+/** A card that the controller itself set aside is failing. It comes back once it works. */
+export const standing = (card) => card.hold?.state ?? (card.error ? "failing" : card.state);
+export const standingBadge = (card) => badge(STANDINGS[standing(card)].tone, standing(card));
+export const keyOf = (card) => card.reader ?? card.id;
+export const nameOf = (card) => (card.id ? short(card.id) : "no card");
+
+export const loadMeter = (card) =>
+  h("span.load", h("span.meter", { "--share": card.load }), h("span", percent(card.load)));
+
+const open = (card) => () => update({ card: keyOf(card) });
+
+function whyOut(card) {
+  return card.error ?? (card.hold && [card.hold.by, card.hold.reason].filter(Boolean).join(": "));
+}
+
+function tile(card) {
+  const pip = (_, slot) => h("i", { class: slot < card.warm_contexts && "warm" });
+  const line = (name, ...value) => h("span.line", { key: name }, h("span", name), h("span", value));
+  return [
+    h("span.title", h("code", nameOf(card)), standingBadge(card)),
+    h("span.reader", card.reader ?? "not at this controller"),
+    card.state === "ready"
+      ? [
+          line("Load", loadMeter(card)),
+          line("Warm", h("span.pips", Array.from({ length: card.slots }, pip)), ` ${card.warm_contexts}/${card.slots}`),
+        ]
+      : h("span.why", whyOut(card)),
+    line("Errors", h("span", { class: card.faults > 0 && "alarm" }, number(card.faults))),
+    line("Checkpoint", ago(card.last_checkpoint)),
+  ];
+}
+
+function summary(card) {
+  const detail = card.state === "ready" ? `load ${percent(card.load)}` : whyOut(card);
+  const parts = [nameOf(card), card.reader, standing(card), detail, counted(card.faults, "error")];
+  return parts.filter(Boolean).join(", ");
+}
+
+/** The rack is one stop for the Tab key, and the arrow keys move within it. */
+function move(event) {
+  const items = [...event.currentTarget.children];
+  const across = items.filter((it) => it.offsetTop === items[0].offsetTop).length;
+  const at = items.indexOf(event.target);
+  const to = {
+    ArrowLeft: at - 1,
+    ArrowRight: at + 1,
+    ArrowUp: at - across,
+    ArrowDown: at + across,
+    Home: 0,
+    End: items.length - 1,
+  }[event.key];
+  if (to === undefined) return;
+  event.preventDefault();
+  items[to]?.focus();
+}
+
+function grid(cards) {
+  const dense = cards.length > MAX_TILES;
+  const current = cards.find((card) => keyOf(card) === state.rackFocus) ?? cards[0];
+  const item = (card) => {
+    const { tone, mark } = STANDINGS[standing(card)];
+    const props = {
+      key: keyOf(card),
+      class: `${tone}${card.faults ? " faulted" : ""}`,
+      tabindex: card === current ? 0 : -1,
+      onclick: open(card),
+      onfocus: () => update({ rackFocus: keyOf(card) }),
+    };
+    if (!dense) return h("button.tile", props, tile(card));
+    const label = summary(card);
+    return h("button.cell", { ...props, "--share": card.load, title: label, "aria-label": label }, mark);
+  };
+  return [
+    h(dense ? "div.cells" : "div.tiles", { role: "group", "aria-label": "Cards", onkeydown: move }, cards.map(item)),
+    dense && h("p.muted.small", "A cell fills with its card's load. A dot marks a card that has had errors."),
+  ];
+}
+
+function list(cards) {
+  const row = (card) => ({
+    key: keyOf(card),
+    cells: [
+      button(h("code", nameOf(card)), open(card), { class: "link" }),
+      standingBadge(card),
+      card.reader,
+      loadMeter(card),
+      `${card.warm_contexts}/${card.slots}`,
+      number(card.faults),
+      ago(card.last_checkpoint),
+      h("span.prose", whyOut(card)),
+    ],
+  });
+  const headings = ["Card", "State", "Reader", "Load", "#Warm", "#Errors", "Checkpoint", "Note"];
+  return table(headings, cards.map(row));
+}
+
+function filters(cards) {
+  const groups = Map.groupBy(cards, standing);
+  const chip = ([name, { tone, mark }]) =>
+    (groups.has(name) || state.rackState === name) &&
+    button(
+      [h("span.swatch", { class: tone, "aria-hidden": true }, mark), `${groups.get(name)?.length ?? 0} ${name}`],
+      () => update({ rackState: state.rackState === name ? null : name }),
+      { key: name, class: "chip", "aria-pressed": state.rackState === name },
+    );
+  return h("div.chips", { role: "group", "aria-label": "Show only" }, Object.entries(STANDINGS).map(chip));
+}
+
+export function rackPanel() {
+  const { cards } = state.overview;
+  const wanted = (card) => [null, standing(card)].includes(state.rackState);
+  const shown = cards.filter((card) => wanted(card) && matches(card.id, card.reader));
+  const mode = (text, rackTable) =>
+    button(text, () => update({ rackTable }), { "aria-pressed": Boolean(state.rackTable) === rackTable });
+  return panel(
+    "Rack",
+    [filters(cards), searchBox("Find a card or reader"), h("div.switch", mode("Grid", false), mode("Table", true))],
+    shown.length ? (state.rackTable ? list : grid)(shown) : h("p.empty", "No card to show."),
+  );
+}

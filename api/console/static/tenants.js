@@ -1,0 +1,101 @@
+// The tenants, with their use and credits.
+
+import { h } from "./dom.js";
+import { counted, number, short } from "./format.js";
+import { ask, badge, button, field, matches, panel, reasonField, searchBox, table } from "./parts.js";
+import { call, isAdmin, state } from "./state.js";
+
+const MAX_ROWS = 200;
+const HEADINGS = ["Tenant", "State", "#Requests/s", "#Limit/s", "#Answered", "#Refused", "#Credits", "#"];
+
+function admit() {
+  const record = h("textarea", { name: "record", required: true, rows: 4, spellcheck: "false" });
+  ask({
+    title: "Admit a tenant",
+    text: ["The tenant gets its record from ", h("code", "cardhive tenant create --apply"), ". It holds only public keys."],
+    fields: [
+      field("Name", { name: "name", required: true, maxlength: 255, autocomplete: "off" }),
+      h("label.field", h("span", "Record"), record),
+    ],
+    verb: "Admit",
+    async submit({ name, record }) {
+      const tenant = await call("POST", "tenants", { name, record: record.replace(/\s/g, "") });
+      return `Admitted ${name}, with id ${tenant.id}.`;
+    },
+  });
+}
+
+function limit({ id, name, limit_per_second }) {
+  const rate = { name: "rate", type: "number", min: 1, max: 1000000, value: limit_per_second };
+  ask({
+    title: `Limit ${name}`,
+    text: "Requests beyond the limit get 429. Each controller counts for itself.",
+    fields: [field("Requests a second", rate, "Leave it empty for no limit."), reasonField()],
+    verb: "Save",
+    async submit({ rate, reason }) {
+      await call("PUT", `tenants/${id}/limit`, { per_second: Number(rate) || null, reason });
+      return rate ? `${name} may send ${counted(Number(rate), "request")} a second.` : `${name} has no limit.`;
+    },
+  });
+}
+
+function suspendOrResume({ id, name, suspended }) {
+  const verb = suspended ? "Resume" : "Suspend";
+  ask({
+    title: `${verb} ${name}`,
+    text: suspended
+      ? "Its tokens and keys work again."
+      : "Its users cannot log in, and its keys cannot be used, until you resume it. Nothing is deleted.",
+    fields: reasonField(),
+    verb,
+    danger: !suspended,
+    async submit(why) {
+      await call("POST", `tenants/${id}/${verb.toLowerCase()}`, why);
+      return `${name} is ${suspended ? "active again" : "suspended"}.`;
+    },
+  });
+}
+
+function row(tenant) {
+  const { id, name, suspended, credits, credits_low } = tenant;
+  return {
+    key: id,
+    cells: [
+      [h("bdi.name", name), h("small", { title: id }, h("code", short(id)), ` · generation ${tenant.generation}`)],
+      suspended ? badge("bad", "suspended") : badge("good", "active"),
+      number(tenant.per_second),
+      number(tenant.limit_per_second),
+      number(tenant.answered),
+      number(tenant.refused),
+      [credits_low && badge(credits ? "warn" : "bad", credits ? "low" : "none"), " ", number(credits)],
+      isAdmin() &&
+        h(
+          "span.actions",
+          button("Limit", () => limit(tenant)),
+          button(suspended ? "Resume" : "Suspend", () => suspendOrResume(tenant)),
+        ),
+    ],
+  };
+}
+
+export const tenantsPage = {
+  title: "Tenants",
+  load: (get) => get("tenants"),
+  view() {
+    if (!state.tenants) return null;
+    const found = state.tenants.filter((it) => matches(it.name, it.id, it.suspended ? "suspended" : null));
+    return [
+      h("div.headline", h("h1", counted(state.tenants.length, "tenant"))),
+      panel(
+        "Use and credits",
+        [searchBox("Find a tenant"), isAdmin() && button("Admit a tenant", admit, { class: "primary" })],
+        table(HEADINGS, found.slice(0, MAX_ROWS).map(row), "No tenant to show."),
+        h(
+          "p.muted.small",
+          found.length > MAX_ROWS && `These are the first ${MAX_ROWS} of ${number(found.length)}: search for others. `,
+          "Use is at this controller, since it started. Credits are those on its ready cards.",
+        ),
+      ),
+    ];
+  },
+};
