@@ -38,10 +38,7 @@ from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
 
 _DEFAULT_WINDOW = {"hotp": 10, "totp": 1}
-_DEFAULT_PERIOD = 30
-_MAX_PERIOD = 86_400
 _MAX_WINDOW = 100
-_MAX_DRIFT = 30_000
 _MAX_FAILURE_LIMIT = 100
 
 
@@ -109,8 +106,8 @@ class Client:
         """
         object_type = ObjectType[_input.choice("type", type, TokenType)]
         if type == "totp":
-            period = _DEFAULT_PERIOD if period is None else period
-            _input.number("period", period, 1, _MAX_PERIOD)
+            period = _input.DEFAULT_PERIOD if period is None else period
+            _input.number("period", period, 1, _input.MAX_PERIOD)
         elif period is not None:
             raise InvalidInputError("only a TOTP token has a period")
         elif drift:
@@ -138,7 +135,7 @@ class Client:
             _input.number("counter", counter, 0, COUNTER_LIMIT - 1),
             None if pin is None else _input.text("a PIN", pin),
             self._connection.tenant.name if issuer is None else _input.text("issuer", issuer),
-            _input.number("drift", drift, -_MAX_DRIFT, _MAX_DRIFT),
+            _input.number("drift", drift, -_input.MAX_DRIFT, _input.MAX_DRIFT),
         )
 
     async def verify(

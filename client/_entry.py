@@ -25,6 +25,7 @@ class Entry:
     period: int | None = None
     prefix: str | None = None
     mask: str | None = None
+    secret_check: str | None = None
     public_key: str | None = None
     missed: int = 0
     """Changes that the version does not count, and that a rebuild has allowed for."""

@@ -8,6 +8,11 @@ from cardhive.protocol.errors import InvalidInputError
 
 MAX_TEXT_LENGTH = 255
 MAX_SECRET_BYTES = 1024
+DEFAULT_PERIOD = 30
+MAX_PERIOD = 86_400
+MAX_DRIFT = 30_000
+
+_MODHEX = dict(zip("cbdefghijklnrtuv", "0123456789abcdef", strict=True))
 
 
 def text(name: str, value: str) -> str:
@@ -43,12 +48,17 @@ def prefix(value: str) -> str:
     return value
 
 
+def prefix_pattern(prefix: str | None) -> str:
+    """Yubico's logs give a public id in modhex, but a key may be set to type it as numbers."""
+    return "".join(f"[{letter}{_MODHEX.get(letter, '')}]" for letter in (prefix or "").lower())
+
+
 def digits_of(code: str, digits: int, prefix: str | None = None) -> str | None:
     """The code without its spaces and prefix, or None if the token could not have shown it."""
     if not isinstance(code, str):
         raise InvalidInputError("a code must be a string, since its leading zeros count")
     code = "".join(code.split())
-    if prefix and code[:-digits].lower() == prefix.lower():
+    if prefix and re.fullmatch(prefix_pattern(prefix), code[:-digits].lower()):
         code = code[-digits:]
     return code if len(code) == digits and code.isascii() and code.isdigit() else None
 

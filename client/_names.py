@@ -18,6 +18,8 @@ Kind = Literal["token", "key", "recovery", "mark"]
 _LABEL_FORMAT = b"\x01"
 _NONCE_SIZE = 12
 _PADDING = 128
+_CHECK_SIZE = 4
+_UNCHECKED_SIZE = 4
 
 
 class Label(Document):
@@ -30,6 +32,8 @@ class Label(Document):
     prefix: str | None = None
     mask: str | None = None
     """What a recovery code looks like, which tells nothing of its secret part."""
+    secret_check: str | None = None
+    """Lets an import know a token again. A secret that a card made has none."""
     disabled: bool = False
     """As it was enrolled."""
 
@@ -46,6 +50,14 @@ class Names:
 
     def object_id(self, kind: Kind, name: str) -> bytes:
         return self.digest(HostPurpose.OBJECT_ID, f"{kind}:{name}".encode())[: Size.OBJECT]
+
+    def secret_check(self, secret: bytes) -> str:
+        """Enough to tell two secrets apart, and too little to find one by trying them all.
+
+        However short the secret, as many others as 32 bits can count have the same check.
+        """
+        size = min(_CHECK_SIZE, max(0, len(secret) - _UNCHECKED_SIZE))
+        return self.digest(HostPurpose.OBJECT_ID, b"check:" + secret)[:size].hex()
 
     def seal(self, label: Label) -> bytes:
         text = label.model_dump_json(exclude_defaults=True).encode()

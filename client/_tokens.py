@@ -65,6 +65,9 @@ class Tokens:
         if pin:
             creation = replace(creation, flags=creation.flags | Flag.PIN)
             pin_digest = payloads.pin_digest(self._objects.id_of(label.kind, label.id), pin)
+        if secret is not None and label.kind == "token":
+            check = self._objects.names.secret_check(secret)
+            label = label.model_copy(update={"secret_check": check})
         hash_code = Policy.decode(creation.terms).hash
         entry, reply = await self._objects.create(
             Operation.CREATE_TOKEN,

@@ -37,6 +37,7 @@ _MIGRATIONS = [
         period INTEGER,
         prefix TEXT,
         mask TEXT,
+        secret_check TEXT,
         public_key TEXT,
         missed INTEGER NOT NULL,
         version INTEGER NOT NULL,
@@ -165,6 +166,17 @@ class Witness:
         while page := await self._select(query, after, generations.start, generations.stop):
             yield page
             after = page[-1].object_id
+
+    async def histories(
+        self, object_ids: list[bytes]
+    ) -> tuple[list[Entry], list[tuple[bytes, bytes]]]:
+        """The live entries under these ids, and the id and label of each deleted object."""
+        among = f"WHERE object_id IN ({', '.join('?' * len(object_ids))})"
+        graves = f"SELECT object_id, label FROM tombstones {among} AND instance IS NOT NULL"
+        return (
+            await self._select(f"{_SELECT} {among} AND deleting = 0", *object_ids),
+            await self._database.read(lambda it: list(it.execute(graves, object_ids))),
+        )
 
     async def starting_with(self, prefix: bytes) -> Entry | None:
         query = f"{_SELECT} WHERE object_id >= ? ORDER BY object_id LIMIT 1"

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from cardhive.client._input import prefix_pattern
+
 # A recovery code's mask has one of these for each secret character, after `PIN` if it takes one.
 PIN, DIGIT, LETTER_OR_DIGIT = "*", "#", "?"
 
@@ -18,7 +20,7 @@ class Parts(NamedTuple):
 
 def for_token(password: str, digits: int, prefix: str | None, has_pin: bool) -> Parts | None:
     """None if the token could not have shown it, so that it is no guess at this token."""
-    pattern = rf"{_pin(has_pin)}({re.escape(prefix or '')})?((?:[0-9]\s*){{{digits}}})"
+    pattern = rf"{_pin(has_pin)}({prefix_pattern(prefix)})?((?:[0-9]\s*){{{digits}}})"
     match = re.fullmatch(pattern, password, _FLAGS)
     return match and Parts(match[1], "".join(match[3].split()), bool(match[2]))
 

@@ -44,3 +44,16 @@ def test_a_skip_fails_the_run_only_if_asked(
     result = run_pytest(tmp_path, NEEDS_A_MISSING_PROGRAM[scope])
     assert (result.returncode == 0) == passes, result.stdout
     assert "no-such-program is not installed" in result.stdout
+
+
+def test_absent_samples_may_skip_even_in_ci(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv(FAIL_ON_SKIP, "1")
+    sample = (
+        "from tests import programs\n"
+        "programs.SAMPLES /= 'absent'\n"
+        "def test_it(): programs.require_samples()"
+    )
+    result = run_pytest(tmp_path, sample)
+    assert (result.returncode, "1 skipped" in result.stdout) == (0, True), result.stdout
