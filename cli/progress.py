@@ -7,6 +7,7 @@ from functools import partial
 from rich.console import Console
 from rich.progress import (
     BarColumn,
+    DownloadColumn,
     MofNCompleteColumn,
     Progress,
     ProgressColumn,
@@ -19,6 +20,13 @@ from rich.progress import (
 def progress_bar(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yields a function that advances the bar, by one step or by as many as it is given."""
     with _progress(MofNCompleteColumn()) as progress:
+        yield partial(progress.advance, progress.add_task(title, total=total))
+
+
+@contextmanager
+def bytes_bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Like `progress_bar`, for bytes, whose total may be unknown."""
+    with _progress(DownloadColumn()) as progress:
         yield partial(progress.advance, progress.add_task(title, total=total))
 
 

@@ -1,0 +1,30 @@
+"""Updating wrapped keys that an application keeps, as lines of base64."""
+
+import base64
+import binascii
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+from cardhive.client._kms.updatable import KeyUpdate
+from cardhive.protocol.errors import InvalidInputError
+
+_MAX_LINE_BYTES = 64 * 1024
+
+
+def updated(source: BinaryIO, factors: KeyUpdate) -> Iterator[bytes]:
+    """One line for each line. Whatever stands before a tab, such as a row's id, is kept."""
+    for number, line in enumerate(iter(partial(source.readline, _MAX_LINE_BYTES + 1), b""), 1):
+        try:
+            if len(line) > _MAX_LINE_BYTES:
+                raise InvalidInputError(f"it is longer than {_MAX_LINE_BYTES} bytes")
+            row, tab, text = line.removeprefix(codecs.BOM_UTF8).rpartition(b"\t")
+            if text := text.strip():
+                text = base64.b64encode(factors.apply(base64.b64decode(text, validate=True)))
+        except binascii.Error:
+            raise InvalidInputError(f"line {number}: it is not base64") from None
+        except InvalidInputError as error:
+            error.args = (f"line {number}: {error}",)
+            raise
+        yield row + tab + text + b"\n"
