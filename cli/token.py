@@ -19,6 +19,7 @@ from cardhive.cli.options import (
     file_option,
     option,
 )
+from cardhive.cli.token_import import import_tokens
 from cardhive.client import BlockingClient, InvalidInputError, Verdict
 from cardhive.client._gateway.replies import EnrolledToken, TokenList
 from cardhive.client._input import secret_from_hex
@@ -40,6 +41,7 @@ _At = Annotated[int | None, option("The time to use, if not now.", metavar="UNIX
 _PinFile = Annotated[Path | None, file_option("The token's PIN. - is stdin, or a prompt.")]
 
 app = typer.Typer(name="token")
+app.command("import")(import_tokens)
 
 
 @app.command()
