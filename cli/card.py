@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from cardhive.cli import card_install, card_probe, output
+from cardhive.cli import card_holds, card_install, card_probe, output
 from cardhive.cli.options import Json
 from cardhive.cli.readers import FarmFolder, Readers, find_readers, virtual_links
 from cardhive.controller.links.pcsc.link import PcscLink
@@ -18,6 +18,7 @@ from cardhive.provisioning.probe import find_applet
 _FINGERPRINT_DIGITS_SHOWN = 16
 
 app = typer.Typer(name="card")
+app.add_typer(card_holds.commands)
 
 
 @dataclass

@@ -28,9 +28,10 @@ COMMANDS = {
     "witness": "Rebuild a tenant's memory of its tokens and keys.",
     "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
     "serve": "Run the controller.",
+    "console": "Invite operators to the console, and see who did what.",
     "database": "Back up and restore the controller's database.",
     "farm": "Run virtual cards for a controller.",
-    "card": "List, probe and install real cards.",
+    "card": "List, probe and install real cards, and take cards out of service.",
     "ceremony": "Make a hive, change its cards, custodians and keys, and check its transcript.",
     "backup": "Split the hive's keys among its custodians, and restore them to a new card.",
 }

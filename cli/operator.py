@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,15 +11,20 @@ from typing import Annotated, Self, TypeVar
 import typer
 
 from cardhive.cli import asking, output
-from cardhive.cli.options import Ca, Controller, Json, OperatorToken, Yes, time_option
+from cardhive.cli.options import Ca, Controller, Json, OperatorToken, Yes, option, time_option
 from cardhive.client._remote import Remote
 from cardhive.host.tls import read_certificates
 from cardhive.protocol.codes import Size
 from cardhive.protocol.documents import Document, validate
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 from cardhive.protocol.messages import Archive, Archiving, Done, TenantList
+from cardhive.protocol.overview import TenantUses
 
 _Reply = TypeVar("_Reply", bound=Document)
+
+_MIN_ID_DIGITS = 4
+
+Why = Annotated[str, option("For the log.", metavar="TEXT")]
 
 tenant_commands = typer.Typer()
 audit_commands = typer.Typer()
@@ -46,6 +52,18 @@ class Operator:
             return await remote.call(method, path, reply, body, token=self.token, slow=True)
 
 
+def pick(noun: str, given: str, known: Sequence[tuple[str, str | None]]) -> str:
+    """The one id that `given` means, of these ids with their names."""
+    start = given.lower() if len(given) >= _MIN_ID_DIGITS else " "
+    found = {id for id, _ in known if id == start}
+    found = found or {id for id, name in known if name == given or id.startswith(start)}
+    if not found:
+        raise NotFoundError(f"the controller has no such {noun}")
+    if len(found) > 1:
+        raise InvalidInputError(f"{len(found)} {noun}s fit that: give the whole id")
+    return found.pop()
+
+
 @tenant_commands.command("list")
 def list_tenants(
     controller: Controller,
@@ -53,13 +71,23 @@ def list_tenants(
     operator_token_file: OperatorToken = asking.STDIN,
     json: Json = False,
 ) -> None:
-    """For the operator: list the tenants that a controller serves."""
-    listed = Operator.of(controller, ca, operator_token_file).call("GET", "/v1/tenants", TenantList)
+    """For the operator: list a controller's tenants, with their use, limits and credits."""
+    listed = Operator.of(controller, ca, operator_token_file).call("GET", "/v1/tenants", TenantUses)
     if json:
         output.as_json(listed.model_dump(mode="json"))
     else:
-        rows = [(it.id.hex(), it.generation, it.name) for it in listed.tenants]
-        output.table(["id", "generation", "name"], rows)
+        rows = [
+            (
+                it.id.hex(),
+                it.generation,
+                it.answered,
+                it.credits,
+                "suspended" if it.suspended else it.limit_per_second,
+                it.name,
+            )
+            for it in listed.tenants
+        ]
+        output.table(["id", "generation", "answered", "credits", "limit", "name"], rows)
 
 
 @tenant_commands.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cardhive.cli import asking, operator, output, recovery, rotation
+from cardhive.cli import asking, operator, output, recovery, rotation, tenant_limits
 from cardhive.cli.options import (
     Ca,
     Context,
@@ -21,7 +21,7 @@ from cardhive.cli.options import (
 )
 from cardhive.cli.transcripts import parse_fingerprint
 from cardhive.client import BlockingClient
-from cardhive.client._setup import create_tenant
+from cardhive.client._setup import NotAdmittedError, create_tenant
 from cardhive.client._tenant import TenantFolder
 from cardhive.host.tls import read_certificates
 from cardhive.protocol.tenancy import TenantRecord
@@ -30,6 +30,7 @@ app = typer.Typer(name="tenant")
 app.add_typer(rotation.commands)
 app.add_typer(recovery.commands)
 app.add_typer(operator.tenant_commands)
+app.add_typer(tenant_limits.commands)
 
 
 @app.command()
@@ -49,26 +50,35 @@ def create(
     metered: Annotated[
         bool, option("Each use costs a credit, which the admin grants. For good.", "--metered")
     ] = False,
+    apply: Annotated[
+        bool, option("Without the operator's token: print a record for it to admit.", "--apply")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Make a tenant and its folder, with one context that has every right."""
     pinned = parse_fingerprint(fingerprint)
     controller_ca = read_certificates(ca) if ca else None
-    token = asking.operator_token(operator_token_file)
+    token = None if apply else asking.operator_token(operator_token_file)
     passphrase = asking.passphrase(passphrase_file, "passphrase", twice=True)
-    asyncio.run(
-        create_tenant(
-            tenant,
-            name=name,
-            controller=controller,
-            controller_ca=controller_ca,
-            fingerprint=pinned,
-            operator_token=token,
-            keys=keys,
-            passphrase=passphrase,
-            metered=metered,
+    try:
+        asyncio.run(
+            create_tenant(
+                tenant,
+                name=name,
+                controller=controller,
+                controller_ca=controller_ca,
+                fingerprint=pinned,
+                operator_token=token,
+                keys=keys,
+                passphrase=passphrase,
+                metered=metered,
+            )
         )
-    )
+    except NotAdmittedError as waiting:
+        output.report({"id": waiting.id, "record": waiting.record}, waiting.record, json=json)
+        output.warn(f"Give the operator this record, of the tenant with id {waiting.id}.")
+        output.warn("Once it is admitted, run the same command again.")
+        raise typer.Exit(output.Status.REFUSED) from None
     show(tenant, json)
     output.warn(f"Move the two keys in {keys} offline, and keep them apart. No server needs them.")
     if metered:

@@ -1,6 +1,7 @@
 """Making a tenant and its folder."""
 
 import asyncio
+import base64
 from contextlib import aclosing
 from pathlib import Path
 
@@ -13,14 +14,22 @@ from cardhive.client._tenant import DEFAULT_CONTEXT, TenantFile, TenantFolder
 from cardhive.client._witness import Witness
 from cardhive.host.files import private_directory
 from cardhive.protocol.codes import ALL_RIGHTS
-from cardhive.protocol.errors import ConflictError
+from cardhive.protocol.errors import ConflictError, ForbiddenError
 from cardhive.protocol.manifest import Manifest
 from cardhive.protocol.messages import (
     NewTenant,
     TenantInfo,
     TenantList,
 )
+from cardhive.protocol.tenancy import TenantRecord
 from cardhive.protocol.transcript import Transcript
+
+
+class NotAdmittedError(ForbiddenError):
+    def __init__(self, record: TenantRecord) -> None:
+        super().__init__("the operator has not admitted this tenant yet")
+        self.id = record.id.hex()
+        self.record = base64.b64encode(record.encode()).decode()
 
 
 async def create_tenant(
@@ -30,7 +39,7 @@ async def create_tenant(
     controller: str,
     controller_ca: str | None,
     fingerprint: bytes,
-    operator_token: str,
+    operator_token: str | None,
     keys: Path,
     passphrase: bytes | None = None,
     metered: bool = False,
@@ -38,19 +47,26 @@ async def create_tenant(
     """Make a tenant with one context that has every right, and return the tenant's id.
 
     The admin and recovery keys go to the folder `keys`. After an interruption, the same call
-    goes on with the keys that are there.
+    goes on with the keys that are there. So it does after `NotAdmittedError`, which is what a
+    tenant without the operator's token gets until the operator has admitted it.
     """
     _input.text("a tenant's name", name)
     folder = _vacant(directory)
     async with aclosing(await Remote.open(controller, controller_ca)) as remote:
         transcript = await fetch_transcript(remote, fingerprint)
         manifest = transcript.manifest
-        # A wrong operator token is found out before any file is written.
-        await remote.call("GET", "/v1/tenants", TenantList, token=operator_token)
+        if operator_token:  # A wrong one is found out before any file is written.
+            await remote.call("GET", "/v1/tenants", TenantList, token=operator_token)
         await asyncio.to_thread(_begin, folder, keys, transcript)
         admin = await asyncio.to_thread(_admin_of_new_tenant, keys, manifest, passphrase, metered)
-        await enrol(remote, name, admin.record.encode(), operator_token)
-        context = await issue_context(remote, manifest, admin, None, ALL_RIGHTS)
+        if operator_token:
+            await enrol(remote, name, admin.record.encode(), operator_token)
+        try:
+            context = await issue_context(remote, manifest, admin, None, ALL_RIGHTS)
+        except ForbiddenError:
+            if operator_token:
+                raise
+            raise NotAdmittedError(admin.record) from None
     await asyncio.to_thread(folder.write_context, DEFAULT_CONTEXT, context)
     await (await Witness.open(folder.witness_path, create=True)).close()
     await asyncio.to_thread(_settle, folder, name, remote.url, controller_ca, transcript, admin)

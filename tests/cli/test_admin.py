@@ -134,7 +134,8 @@ def test_a_folder_moves_only_to_where_its_hive_answers(cardhive, own_tenant, dev
 
 def test_the_operator_lists_and_removes_a_tenant(cardhive, own_tenant, monkeypatch):
     id = own_tenant()["id"]
-    assert {"id": id, "name": "own", "generation": 0} in cardhive.json("tenant", "list")["tenants"]
+    listed = cardhive.json("tenant", "list")["tenants"]
+    assert (id, "own", 0) in [(it["id"], it["name"], it["generation"]) for it in listed]
     assert "hex digits" in cardhive("tenant", "remove", "../cards", status=2)
     assert cardhive.json("tenant", "remove", id.upper()) == {"id": id, "removed": True}
     assert "no tenant" in cardhive("tenant", "remove", id, status=2)
