@@ -3,7 +3,6 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from cardhive.controller.audit.export import export
 from cardhive.controller.service import Controller
 from cardhive.controller.work import Caller
 from cardhive.protocol.codes import Right
@@ -48,9 +47,7 @@ def routes(controller: Controller) -> APIRouter:
         if Right.AUDIT not in caller.terms.rights:
             raise ForbiddenError("this context lacks the audit right")
         after = {position.card: position.sequence for position in query.after}
-        lines = await export(
-            controller.audit, controller.pool, caller.tenant, query.challenge, after
-        )
+        lines = await controller.exporter.export(caller.tenant, query.challenge, after)
         return StreamingResponse(lines, media_type="application/jsonl")
 
     return router

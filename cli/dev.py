@@ -25,7 +25,7 @@ from cardhive.cli.options import (
     folder_option,
     option,
 )
-from cardhive.cli.serve import RunningController, database_path, start_controller
+from cardhive.cli.serve import RunningController, database_location, start_controller
 from cardhive.client._tenant import DEFAULT_CONTEXT
 from cardhive.host.files import explaining_os_errors, write_private, write_public
 from cardhive.protocol.credits import MAX_GRANT
@@ -65,7 +65,7 @@ def dev(
     """Run a virtual hive, a controller and one tenant's gateway, all on loopback."""
     data = data.resolve()
     tenant, summary = data / "tenant", data / "dev.json"
-    store = database_path(database, data / "controller")
+    store = database_location(database, data / "controller")
     farm = Farm(data / "cards", cards, profile=profile)
     controller_port = service.Listener.open(_LOOPBACK, port)
     gateway_port = service.Listener.open(_LOOPBACK, port and port + 1)

@@ -100,7 +100,9 @@ LogLevel = Annotated[
 Database = Annotated[
     str | None,
     option(
-        "sqlite:///PATH, if not in the controller's folder. An absolute path has a fourth slash.",
+        "postgresql://USER@HOST/DATABASE, with its password in ~/.pgpass or $PGPASSFILE. "
+        "Or sqlite:///PATH, if not in the controller's folder. "
+        "An absolute path has a fourth slash.",
         metavar="URL",
     ),
 ]

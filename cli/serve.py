@@ -1,5 +1,7 @@
 """`cardhive serve`."""
 
+import re
+import socket
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,12 +30,11 @@ from cardhive.controller.links.farm import farm_links
 from cardhive.controller.links.pcsc.readers import ReaderWatch
 from cardhive.controller.service import Controller, run_controller
 from cardhive.host import server
+from cardhive.host.location import Location, parse_location
 from cardhive.host.tokens import token_at
 from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.transcript import Transcript
 from cardhive.provisioning.unattended import transcript_path
-
-_SQLITE = "sqlite:///"
 
 app = typer.Typer()
 
@@ -48,11 +49,21 @@ class RunningController(service.Running):
         return f"{states.count('ready')} of {len(states)} ready"
 
 
+def _card_range(text: str) -> range:
+    if not (found := re.fullmatch(r"([0-9]{1,4})-([0-9]{1,4})", text)):
+        raise typer.BadParameter("give the first and the last, as 0-3")
+    return range(int(found[1]), int(found[2]) + 1)
+
+
 @app.command()
 def serve(
     data: Annotated[Path, folder_option("The database, operator's token and local CA.")],
     readers: Readers = None,
     farm: FarmFolder = None,
+    farm_cards: Annotated[
+        range | None,
+        option("Only these of the farm's cards, from 0.", metavar="FIRST-LAST", parser=_card_range),
+    ] = None,
     shared: Annotated[
         bool, option("Let other programs reach the readers' cards too.", "--shared")
     ] = False,
@@ -69,7 +80,7 @@ def serve(
     log_level: LogLevel = "info",
 ) -> None:
     """Run the controller, which gives tenants' sealed requests to the cards."""
-    store = database_path(database, data)
+    store = database_location(database, data)
     require_source(readers, farm)
     endpoint = farm_endpoint(farm) if farm else None
     watch = ReaderWatch(readers, shared=shared) if readers else None
@@ -81,7 +92,9 @@ def serve(
     listener = service.Listener.open(host, port, names, tls_cert, tls_key)
 
     async def life(stack: AsyncExitStack) -> None:
-        running = await start_controller(stack, data, store, hive, endpoint, listener, watch)
+        running = await start_controller(
+            stack, data, store, hive, endpoint, listener, watch, farm_cards
+        )
         output.fields(
             {
                 "Controller": running.url,
@@ -97,30 +110,32 @@ def serve(
     service.run(life, log_format, log_level)
 
 
-def database_path(url: str | None, directory: Path) -> Path:
-    if url is None:
-        return directory / "controller.db"
-    path = url.removeprefix(_SQLITE)
-    if path in (url, "", ":memory:") or "?" in path:
-        # The URL is not repeated, since another kind may hold a password.
-        raise InvalidInputError(f"the only kind of database is a file, as {_SQLITE}PATH")
-    return Path(path)
+def database_location(url: str | None, directory: Path) -> Location:
+    return directory / "controller.db" if url is None else parse_location(url)
 
 
 async def start_controller(
     stack: AsyncExitStack,
     directory: Path,
-    database: Path,
+    database: Location,
     transcript: Transcript,
     endpoint: Path | None,
     listener: service.Listener,
     watch: ReaderWatch | None = None,
+    farm_cards: range | None = None,
 ) -> RunningController:
     links = farm_links(endpoint) if endpoint else []
+    if farm_cards is not None:
+        if not farm_cards or farm_cards.stop > len(links):
+            raise InvalidInputError(f"--farm-cards must name some of a farm's {len(links)} cards")
+        links = links[farm_cards.start : farm_cards.stop]
     service.claim(stack, directory)
     certificate = listener.certificate(directory)
     token = token_at(token_file := directory / "operator.token")
-    controller = await stack.enter_async_context(run_controller(database, transcript, links))
+    name = f"{socket.gethostname()}:{listener.sock.getsockname()[1]}"
+    controller = await stack.enter_async_context(
+        run_controller(database, transcript, links, folder=directory, name=name)
+    )
     if watch:
         await stack.enter_async_context(watch.feeding(controller.pool))
     api = service.equip(controller_app(controller, token), directory, directory, certificate)

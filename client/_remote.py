@@ -1,14 +1,15 @@
-"""HTTPS to a controller, which may be down, slow or lying."""
+"""HTTPS to a hive's controllers, each of which may be down, slow or lying."""
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
 import aiohttp
 
+from cardhive.client._spread import Spread
 from cardhive.host.logs import REQUEST_ID_HEADER, request_id
 from cardhive.host.problems import MAX_PROBLEM_BYTES, error_from_problem
 from cardhive.host.tls import client_context
@@ -19,11 +20,12 @@ _Reply = TypeVar("_Reply", bound=Document)
 
 _MAX_REPLY_BYTES = 32 * 1024 * 1024
 _MAX_CONNECTIONS = 256
-_ATTEMPTS = 3
+_RETRIES = 2
 _RETRY_SECONDS = 0.05
 # Longer than the controller lets a request wait and run, so that its own error arrives first.
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=5)
 _QUICK_TIMEOUT = aiohttp.ClientTimeout(total=45, sock_connect=5)
+_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=300)
 
 
@@ -39,8 +41,10 @@ def checked_url(url: str) -> str:
 
 
 class Remote:
-    def __init__(self, url: str, tls: ssl.SSLContext) -> None:
-        self.url = checked_url(url)
+    def __init__(self, urls: str | Sequence[str], tls: ssl.SSLContext) -> None:
+        self.urls = [checked_url(url) for url in ([urls] if isinstance(urls, str) else urls)]
+        self.url = self.urls[0]
+        self._spread = Spread(self.urls, self._probe)
         self._session = aiohttp.ClientSession(
             connector=self._connector(tls),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -53,10 +57,11 @@ class Remote:
         return aiohttp.TCPConnector(ssl=tls, limit=_MAX_CONNECTIONS)
 
     @classmethod
-    async def open(cls, url: str, ca_pem: str | None) -> Self:
-        return cls(url, await asyncio.to_thread(client_context, ca_pem))
+    async def open(cls, urls: str | Sequence[str], ca_pem: str | None) -> Self:
+        return cls(urls, await asyncio.to_thread(client_context, ca_pem))
 
     async def aclose(self) -> None:
+        await self._spread.aclose()
         await self._session.close()
 
     async def call(
@@ -69,18 +74,21 @@ class Remote:
         token: str | None = None,
         slow: bool = False,
     ) -> _Reply:
-        """A broken connection costs a retry: the controller gives a repeat its first answer."""
-        attempts_left = _ATTEMPTS
+        """Sending it again is safe: any controller gives a repeat its first answer."""
+        timeout = _TIMEOUT if slow else _QUICK_TIMEOUT
+        urls, retries = self._spread.order(), _RETRIES
         while True:
-            attempts_left -= 1
+            url = urls.pop(0)
             try:
-                timeout = _TIMEOUT if slow else _QUICK_TIMEOUT
-                async with self._request(method, path, body, token, timeout) as response:
+                async with self._request(url, method, path, body, token, timeout) as response:
                     data = await _read(response, _MAX_REPLY_BYTES)
                 break
-            except _BrokenConnectionError:
-                if not attempts_left:
+            except UnavailableError as error:
+                if urls:
+                    continue
+                if not retries or not isinstance(error, _BrokenConnectionError):
                     raise
+                urls, retries = self._spread.order(), retries - 1
                 await asyncio.sleep(_RETRY_SECONDS)
         try:
             return parse(reply, data, "the controller's reply")
@@ -88,13 +96,27 @@ class Remote:
             raise IntegrityError(str(error)) from None
 
     async def stream(self, path: str, body: Document, token: str) -> AsyncIterator[bytes]:
-        async with self._request("POST", path, body, token, _STREAM_TIMEOUT) as response:
-            async for chunk in response.content.iter_any():
-                yield chunk
+        urls, begun = self._spread.order(), False
+        while True:
+            url = urls.pop(0)
+            try:
+                async with self._request(url, "POST", path, body, token, _STREAM_TIMEOUT) as reply:
+                    begun = True
+                    async for chunk in reply.content.iter_any():
+                        yield chunk
+                return
+            except UnavailableError:
+                if begun or not urls:
+                    raise
+
+    async def _probe(self, url: str) -> None:
+        async with self._request(url, "GET", "/readyz", None, None, _PROBE_TIMEOUT) as response:
+            await _read(response, MAX_PROBLEM_BYTES)
 
     @asynccontextmanager
     async def _request(
         self,
+        url: str,
         method: str,
         path: str,
         body: Document | None,
@@ -106,10 +128,10 @@ class Remote:
             headers["Authorization"] = f"Bearer {token}"
         if serving := request_id.get():
             headers[REQUEST_ID_HEADER] = serving
-        try:
+        with self._spread.using(url), _explaining_faults(url):
             async with self._session.request(
                 method,
-                self.url + path,
+                url + path,
                 data=body.model_dump_json(exclude_defaults=True).encode() if body else None,
                 headers=headers,
                 timeout=timeout,
@@ -120,15 +142,21 @@ class Remote:
                     retry_after = response.headers.get("Retry-After")
                     raise error_from_problem(response.status, problem, retry_after)
                 yield response
-        except aiohttp.ClientConnectorCertificateError as error:
-            cause = getattr(error.certificate_error, "verify_message", "it does not verify")
-            raise UnavailableError(f"the certificate of {self.url} is refused: {cause}") from None
-        except TimeoutError:
-            raise UnavailableError(f"the controller at {self.url} does not answer") from None
-        except aiohttp.ClientError as error:
-            cause = getattr(error, "strerror", None) or "the connection broke"
-            message = f"cannot reach the controller at {self.url}: {cause}"
-            raise _BrokenConnectionError(message) from None
+
+
+@contextmanager
+def _explaining_faults(url: str) -> Iterator[None]:
+    try:
+        yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        cause = getattr(error.certificate_error, "verify_message", "it does not verify")
+        raise UnavailableError(f"the certificate of {url} is refused: {cause}") from None
+    except TimeoutError:
+        raise UnavailableError(f"the controller at {url} does not answer") from None
+    except aiohttp.ClientError as error:
+        cause = getattr(error, "strerror", None) or "the connection broke"
+        message = f"cannot reach the controller at {url}: {cause}"
+        raise _BrokenConnectionError(message) from None
 
 
 class _BrokenConnectionError(UnavailableError):

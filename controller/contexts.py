@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from typing import NamedTuple
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.pool import Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.work import Caller
@@ -35,13 +36,17 @@ class _Stored(NamedTuple):
 
 
 class Contexts:
-    def __init__(self, database: Database, pool: Pool, roll: Roll) -> None:
+    def __init__(self, database: Database, peers: Peers, pool: Pool, roll: Roll) -> None:
         self._database = database
+        self._peers = peers
         self._pool = pool
         self._roll = roll
         self._callers: OrderedDict[bytes, Caller] = OrderedDict()
+        peers.follow(self.forget)
 
     async def authenticate(self, bearer_token: str) -> Caller:
+        if not self._peers.is_current:
+            await self._peers.renew()
         caller = await self._caller(access_hash(bearer_token))
         if not self._roll.is_enrolled(caller.tenant):
             raise UnauthorizedError("the tenant has been removed")
@@ -64,7 +69,7 @@ class Contexts:
             self._callers.popitem(last=False)
         return caller
 
-    def forget(self) -> None:
+    async def forget(self) -> None:
         """Call it when a stored context has changed. A read under way fills the old cache."""
         self._callers = OrderedDict()
 

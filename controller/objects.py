@@ -7,7 +7,6 @@ from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.pool import Pool
 from cardhive.controller.store import ObjectStore, Row
 from cardhive.controller.work import Caller, CardRequest, reseal_object
-from cardhive.host.queues import KeyedLocks
 from cardhive.protocol import blob as blobs
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import CardError
@@ -20,8 +19,6 @@ from cardhive.protocol.errors import (
     NotFoundError,
 )
 from cardhive.protocol.messages import Credits, Delivery, Submission
-
-_MAX_WAITING_PER_OBJECT = 16
 
 
 class DamagedBlobError(IntegrityError):
@@ -37,11 +34,10 @@ class Objects:
         self.store = store
         self._pool = pool
         self._credits = credits
-        self._locks = KeyedLocks(_MAX_WAITING_PER_OBJECT)
 
     def turn(self, tenant: bytes, object_id: bytes) -> AbstractAsyncContextManager[None]:
-        """While it lasts, nobody else is between reading this object and writing it."""
-        return self._locks.hold((tenant, object_id))
+        """While it lasts, nobody anywhere is between reading this object and writing it."""
+        return self.store.locks.hold((tenant, object_id))
 
     async def submit(self, caller: Caller, submission: Submission) -> Delivery:
         request = SealedRequest.decode(submission.request)

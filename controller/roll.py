@@ -1,41 +1,64 @@
 """The tenants that the operator enrolled, and the generation that each has reached."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Self
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.host.database import Connection, Database
 from cardhive.protocol.audit import pseudonym_of
 from cardhive.protocol.errors import ConflictError, ForbiddenError, IntegrityError, NotFoundError
 from cardhive.protocol.messages import TenantInfo
 from cardhive.protocol.tenancy import Order, TenantRecord, decode_rotation_order
 
+_ALL = """
+    SELECT * FROM (
+        SELECT id, name, rotation FROM tenants
+        UNION ALL SELECT id, NULL, rotation FROM removed_tenants
+    ) AS roll
+"""
+_NAMESAKES = "SELECT 1 FROM tenants WHERE id BETWEEN ? AND ? AND id <> ?"
+
 
 class Roll:
     """Every request asks about its tenant, so the answers are kept in memory."""
 
-    def __init__(self, database: Database, fingerprint: bytes) -> None:
+    def __init__(self, database: Database, peers: Peers, fingerprint: bytes) -> None:
         self._database = database
+        self._peers = peers
         self._fingerprint = fingerprint
         self._names: dict[bytes, str] = {}
         self._removed: set[bytes] = set()
         self._rotations: dict[bytes, Order] = {}
-        self._changing = asyncio.Lock()
+        self._loading = asyncio.Lock()
 
     @classmethod
-    async def open(cls, database: Database, fingerprint: bytes) -> Self:
-        roll = cls(database, fingerprint)
-        query = """
-            SELECT id, name, rotation FROM tenants
-            UNION ALL SELECT id, NULL, rotation FROM removed_tenants
-        """
-        for tenant, name, rotation in await database.read(lambda it: it.execute(query).fetchall()):
-            if name is None:
-                roll._removed.add(tenant)
-            else:
-                roll._names[tenant] = name
-            if rotation:
-                roll._rotations[tenant] = decode_rotation_order(rotation)
+    async def open(cls, database: Database, peers: Peers, fingerprint: bytes) -> Self:
+        roll = cls(database, peers, fingerprint)
+        peers.follow(roll._load)
+        await roll._load()
         return roll
+
+    async def _load(self, only: bytes | None = None) -> None:
+        query, values = (f"{_ALL} WHERE id = ?", [only]) if only else (_ALL, [])
+        async with self._loading:
+            rows = await self._database.read(lambda it: it.execute(query, values).fetchall())
+            if not only:
+                self._names, self._removed, self._rotations = {}, set(), {}
+            for tenant, name, rotation in rows:
+                if name is None:
+                    self._names.pop(tenant, None)
+                    self._removed.add(tenant)
+                else:
+                    self._names[tenant] = name
+                    self._removed.discard(tenant)
+                if rotation:
+                    self._rotations[tenant] = decode_rotation_order(rotation)
+
+    async def _change(self, tenant: bytes, change: Callable[[Connection], None]) -> None:
+        """`change` checks the rows itself, since another controller may be ahead of this one."""
+        await self._peers.write(change)
+        await self._load(tenant)
 
     def all(self) -> list[TenantInfo]:
         return sorted(map(self._info, self._names), key=lambda tenant: tenant.name)
@@ -73,6 +96,10 @@ class Roll:
         tenant = TenantRecord.decode(encoded_record).id
 
         def enrol(connection: Connection) -> None:
+            first, last = pseudonym_of(tenant), pseudonym_of(tenant).ljust(len(tenant), b"\xff")
+            # Each would have to count the other's audit records as unseen uses of its own.
+            if connection.execute(_NAMESAKES, [first, last, tenant]).fetchone():
+                raise ConflictError("another tenant has the same audit pseudonym: make new keys")
             connection.execute(
                 "INSERT INTO tenants "
                 "VALUES (?1, ?2, ?3, (SELECT rotation FROM removed_tenants WHERE id = ?1)) "
@@ -81,14 +108,8 @@ class Roll:
             )
             connection.execute("DELETE FROM removed_tenants WHERE id = ?", [tenant])
 
-        async with self._changing:
-            # Each would have to count the other's audit records as unseen uses of its own.
-            if any(it != tenant and it.startswith(pseudonym_of(tenant)) for it in self._names):
-                raise ConflictError("another tenant has the same audit pseudonym: make new keys")
-            await self._database.write(enrol)
-            self._names[tenant] = name
-            self._removed.discard(tenant)
-        return self._info(tenant)
+        await self._change(tenant, enrol)
+        return TenantInfo(id=tenant, name=name, generation=self.generation_of(tenant))
 
     async def rotate(self, encoded_order: bytes) -> Order:
         """From here on, only contexts of the order's generation are served."""
@@ -96,6 +117,10 @@ class Roll:
         tenant = order.record.id
 
         def rotate(connection: Connection) -> None:
+            query = "SELECT rotation FROM tenants WHERE id = ? AND rotation IS NOT NULL"
+            last = connection.execute(query, [tenant]).fetchone()
+            if last and decode_rotation_order(last[0]).generation >= order.generation:
+                return
             connection.execute(
                 "UPDATE tenants SET rotation = ? WHERE id = ?", [encoded_order, tenant]
             )
@@ -104,11 +129,10 @@ class Roll:
                 [tenant, order.generation],
             )
 
-        async with self._changing:
+        self.require_authority(order)
+        if order.generation > self.generation_of(tenant):
+            await self._change(tenant, rotate)
             self.require_authority(order)
-            if order.generation > self.generation_of(tenant):
-                await self._database.write(rotate)
-                self._rotations[tenant] = order
         return order
 
     async def remove(self, tenant: bytes) -> None:
@@ -119,11 +143,7 @@ class Roll:
                 "INSERT INTO removed_tenants SELECT id, rotation FROM tenants WHERE id = ?",
                 [tenant],
             )
-            connection.execute("DELETE FROM tenants WHERE id = ?", [tenant])
-
-        async with self._changing:
-            if not self.is_enrolled(tenant):
+            if not connection.execute("DELETE FROM tenants WHERE id = ?", [tenant]).rowcount:
                 raise NotFoundError("there is no such tenant")
-            await self._database.write(remove)
-            del self._names[tenant]
-            self._removed.add(tenant)
+
+        await self._change(tenant, remove)

@@ -3,8 +3,10 @@
 import sqlite3
 from pathlib import Path
 
+from cardhive.controller.cluster.schema import CLUSTER_TABLES
 from cardhive.controller.operators.schema import OPERATOR_TABLES
 from cardhive.host.database import Database
+from cardhive.host.location import Location
 from cardhive.host.pulse import PULSE_TABLE
 from cardhive.host.schema import open_checked
 
@@ -25,7 +27,7 @@ AUDIT_TABLE = """
 
 MIGRATIONS = [
     """
-    CREATE TABLE hive (transcript BLOB NOT NULL);
+    CREATE TABLE hive (id INTEGER PRIMARY KEY, transcript BLOB NOT NULL);
     CREATE TABLE tenants (
         id BLOB PRIMARY KEY,
         name TEXT NOT NULL,
@@ -81,6 +83,7 @@ MIGRATIONS = [
     + AUDIT_TABLE
     + PULSE_TABLE
     + OPERATOR_TABLES
+    + CLUSTER_TABLES
 ]
 
 
@@ -88,5 +91,5 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     return open_checked(path, len(MIGRATIONS), _APPLICATION_ID)
 
 
-async def open_database(path: Path) -> Database:
-    return await Database.open(path, MIGRATIONS, application_id=_APPLICATION_ID)
+async def open_database(location: Location) -> Database:
+    return await Database.open(location, MIGRATIONS, application_id=_APPLICATION_ID)

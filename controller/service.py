@@ -7,8 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cardhive.controller.audit.export import Exporter
 from cardhive.controller.audit.keeper import CHECKPOINT_SECONDS, AuditKeeper
 from cardhive.controller.audit.store import AuditStore
+from cardhive.controller.cluster.peers import Peers
+from cardhive.controller.cluster.report import Report
 from cardhive.controller.contexts import Contexts
 from cardhive.controller.counts import Counts
 from cardhive.controller.credits.books import Books
@@ -30,6 +33,7 @@ from cardhive.controller.roll import Roll
 from cardhive.controller.schema import open_database
 from cardhive.controller.store import ObjectStore
 from cardhive.host.database import Database
+from cardhive.host.location import Location
 from cardhive.protocol.link import CardLink
 from cardhive.protocol.transcript import Transcript
 
@@ -56,6 +60,8 @@ class Controller:
     sessions: Sessions
     database: Database
     counts: Counts
+    exporter: Exporter
+    peers: Peers
 
     @property
     def transcript(self) -> Transcript:
@@ -64,31 +70,42 @@ class Controller:
 
 @asynccontextmanager
 async def run_controller(
-    database_path: Path,
+    location: Location,
     transcript: Transcript,
     links: Sequence[CardLink],
     *,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    folder: Path = Path(),
+    name: str | None = None,
 ) -> AsyncIterator[Controller]:
-    """On entry every card has been tried once. Those that failed keep being tried."""
+    """On entry every card has been tried once. Those that failed keep being tried.
+
+    On PostgreSQL, archives go to `folder`, and the other controllers know this one by `name`.
+    """
     async with AsyncExitStack() as stack:
-        database = await open_database(database_path)
+        database = await open_database(location)
         stack.push_async_callback(database.close)
-        hive_store = HiveStore(database)
+        peers = Peers(database, name)
+        await stack.enter_async_context(peers.joined())
+        hive_store = HiveStore(database, peers)
         pool = Pool(links, await transcript_at_start(hive_store, transcript))
-        roll = await Roll.open(database, transcript.manifest.fingerprint)
-        contexts = Contexts(database, pool, roll)
-        audit = AuditKeeper(AuditStore(database), pool, checkpoint_seconds)
-        credits = CreditKeeper(await Books.open(database), pool, roll)
+        roll = await Roll.open(database, peers, transcript.manifest.fingerprint)
+        contexts = Contexts(database, peers, pool, roll)
+        folder = location.parent if isinstance(location, Path) else folder
+        audit = AuditKeeper(AuditStore(database, peers, folder), pool, checkpoint_seconds)
+        credits = CreditKeeper(await Books.open(database, peers), peers, pool, roll)
         objects = Objects(ObjectStore(database), pool, credits)
-        resealer = Resealer(hive_store, pool, contexts, objects)
-        hive = HiveKeeper(hive_store, pool, resealer, credits, audit)
+        resealer = Resealer(hive_store, peers, pool, contexts, objects)
+        hive = HiveKeeper(hive_store, peers, pool, resealer, credits, audit)
         holds, limits = Holds(database, pool, credits, audit), Limits(database)
         await asyncio.gather(holds.refresh(), limits.refresh())
         counts = Counts()
         await stack.enter_async_context(pool.running(hive.rollout, audit, credits, counts))
         stack.push_async_callback(_park, credits, audit, asyncio.create_task(audit.run()))
         stack.push_async_callback(_stop, asyncio.create_task(hive.run()))
+        stack.push_async_callback(_stop, asyncio.create_task(credits.sharing.run()))
+        peers.report = lambda: Report(pool.cards, credits.ledger.balances)
+        await peers.renew()
         history = History(pool)
         await stack.enter_async_context(upkeep(holds, limits, history))
         yield Controller(
@@ -99,7 +116,7 @@ async def run_controller(
             objects,
             audit,
             credits,
-            CreditDesk(credits, pool, roll),
+            CreditDesk(credits, peers, pool, roll),
             holds,
             limits,
             history,
@@ -108,6 +125,8 @@ async def run_controller(
             Sessions(database),
             database,
             counts,
+            Exporter(audit, peers, pool),
+            peers,
         )
 
 

@@ -19,7 +19,9 @@ Label = Annotated[Base64, Field(max_length=MAX_LABEL_SIZE)]
 SealedBlob = Annotated[Base64, Field(max_length=MAX_BLOB_SIZE)]
 Instance = Annotated[Base64, exactly(Size.INSTANCE)]
 Challenge = Annotated[Base64, exactly(Size.CHALLENGE)]
-CardState = Literal["starting", "ready", "drained", "quarantined", "blank", "foreign", "retired"]
+CardState = Literal[
+    "starting", "ready", "drained", "quarantined", "blank", "foreign", "retired", "unreachable"
+]
 
 
 class Response(Document):
@@ -65,6 +67,7 @@ class CardInfo(Response):
     reader: str
     slots: int
     error: str | None
+    controller: str | None = Field(default=None, description="Which has it, on PostgreSQL.")
 
 
 class CardList(Response):

@@ -44,7 +44,9 @@ class Stack:
     async def start(self):
         links = [self.wrap_link(link) for link in self.find_links()]
         self.controller = await self._running.enter_async_context(
-            run_controller(self.database, self.transcript, links)
+            run_controller(
+                self.database, self.transcript, links, folder=self.directory / "controller"
+            )
         )
         socket = listen("127.0.0.1", self._port)
         self._port, self.url = socket.getsockname()[1], url_of(socket)

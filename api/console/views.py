@@ -35,7 +35,7 @@ def routes(controller: Controller) -> APIRouter:
     @router.get("/cards")
     async def list_cards() -> CardList:
         """Every reader and its card. A working card is `ready`."""
-        return CardList(cards=controller.pool.cards)
+        return CardList(cards=controller.peers.cards())
 
     @router.get("/overview")
     async def overview() -> Overview:

@@ -2,28 +2,42 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
+from itertools import chain
 
 from cardhive.controller.audit.keeper import AuditKeeper
 from cardhive.controller.audit.store import AuditStore, Segment
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.pool import Pool
 from cardhive.protocol.audit import Checkpoint, unpack_entries
 from cardhive.protocol.trail import CheckpointLine, line_for
 
 
-async def export(
-    keeper: AuditKeeper, pool: Pool, tenant: bytes, challenge: bytes, after: Mapping[bytes, int]
-) -> AsyncIterator[bytes]:
-    """Challenges the cards, and returns the trail's lines after the header."""
-    answers = await pool.survey(tenant, lambda card: keeper.checkpoint(card, challenge))
+class Exporter:
+    def __init__(self, keeper: AuditKeeper, peers: Peers, pool: Pool) -> None:
+        self._keeper = keeper
+        self._pool = pool
+        self._challenge = peers.errand("checkpoints", self._challenge_here)
 
-    async def lines() -> AsyncIterator[bytes]:
-        for card in list(pool.transcript.members):
-            async for segment in _segments(
-                keeper.store, card, after.get(card, 0), answers.get(card)
-            ):
-                yield await asyncio.to_thread(_lines, tenant, segment)
+    async def export(
+        self, tenant: bytes, challenge: bytes, after: Mapping[bytes, int]
+    ) -> AsyncIterator[bytes]:
+        """Challenges every controller's cards, and returns the trail's lines after the header."""
+        here = await self._challenge_here(tenant, challenge)
+        elsewhere = await self._challenge.everywhere(tenant, challenge)
+        answers = {segment.card: segment for segment in chain(here, *elsewhere.values())}
 
-    return lines()
+        async def lines() -> AsyncIterator[bytes]:
+            for card in list(self._pool.transcript.members):
+                start, last = after.get(card, 0), answers.get(card)
+                async for segment in _segments(self._keeper.store, card, start, last):
+                    yield await asyncio.to_thread(_lines, tenant, segment)
+
+        return lines()
+
+    async def _challenge_here(self, tenant: bytes, challenge: bytes) -> list[Segment]:
+        ask = partial(self._keeper.checkpoint, challenge=challenge)
+        return list((await self._pool.survey(tenant, ask)).values())
 
 
 async def _segments(

@@ -5,8 +5,10 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.schema import AUDIT_TABLE
 from cardhive.host.database import Connection, Database
 from cardhive.host.files import private_directory
@@ -29,9 +31,10 @@ class Segment:
 
 
 class AuditStore:
-    def __init__(self, database: Database, folder: Path | None = None) -> None:
+    def __init__(self, database: Database, peers: Peers, folder: Path) -> None:
         self._database = database
-        self.archive_folder = (folder or Path(str(database.location)).parent) / "audit-archive"
+        self.archive_folder = folder / "audit-archive"
+        self._archives = peers.errand("archives", self._archived_here)
 
     async def add(self, segments: list[Segment]) -> None:
         await _insert(self._database, segments)
@@ -40,9 +43,13 @@ class AuditStore:
         """A card's next few segments, wherever they are."""
         # Archiving copies before it deletes, so reading in this order misses nothing.
         found = await self._database.read(lambda it: _select(it, _FROM, card, start, _PAGE))
-        found += await asyncio.to_thread(self._archived, card, start)
+        found += await self._archived_here(card, start)
+        found += chain(*(await self._archives.everywhere(card, start)).values())
         by_start = {segment.start: segment for segment in found}
         return [by_start[key] for key in sorted(by_start)[:_PAGE]]
+
+    async def _archived_here(self, card: bytes, start: int) -> list[Segment]:
+        return await asyncio.to_thread(self._archived, card, start)
 
     def _archived(self, card: bytes, start: int) -> list[Segment]:
         found = []

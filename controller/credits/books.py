@@ -1,8 +1,10 @@
 """The little that the database knows about credits. Losing it mints none and loses none."""
 
+import asyncio
 import time
 from typing import Self
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.ledger import Purse
 from cardhive.host.database import Connection, Database
 from cardhive.protocol.credits import Account
@@ -22,24 +24,28 @@ _MARK = """
 class Books:
     """Which purses await a grant, and below what balance an account counts as low."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, peers: Peers) -> None:
         self._database = database
+        self._peers = peers
         self._offers: dict[tuple[bytes, bytes], int] = {}
         self._low_marks: dict[tuple[bytes, bytes], int] = {}
+        self._loading = asyncio.Lock()
 
     @classmethod
-    async def open(cls, database: Database) -> Self:
-        books = cls(database)
-
-        def load(connection: Connection) -> None:
-            connection.execute("DELETE FROM offers WHERE until < ?", [int(time.time())])
-            for card, serial, until in connection.execute("SELECT card, serial, until FROM offers"):
-                books._offers[card, serial] = until
-            for tenant, object_id, mark in connection.execute("SELECT * FROM low_marks"):
-                books._low_marks[tenant, object_id] = mark
-
-        await database.write(load)
+    async def open(cls, database: Database, peers: Peers) -> Self:
+        books = cls(database, peers)
+        await database.change("DELETE FROM offers WHERE until < ?", int(time.time()))
+        peers.follow(books._load)
+        await books._load()
         return books
+
+    async def _load(self) -> None:
+        def load(connection: Connection) -> list[dict[tuple[bytes, bytes], int]]:
+            queries = "SELECT card, serial, until FROM offers", "SELECT * FROM low_marks"
+            return [{row[:2]: row[2] for row in connection.execute(it)} for it in queries]
+
+        async with self._loading:
+            self._offers, self._low_marks = await self._database.read(load)
 
     def is_offered(self, purse: Purse) -> bool:
         return self._offers.get((purse.card, purse.serial), 0) > time.time()
@@ -48,8 +54,8 @@ class Books:
         """Keep an empty purse for its account while the admin signs."""
         until = int(time.time()) + OFFER_SECONDS
         row = (purse.card, purse.serial, purse.account.tenant, until)
-        await self._database.write(lambda it: it.execute(_OFFER, row).rowcount)
-        self._offers[purse.card, purse.serial] = until
+        await self._peers.write(lambda it: it.execute(_OFFER, row).rowcount)
+        await self._load()
 
     async def granted(self, account: Account, card: bytes, serial: bytes, balance: int) -> None:
         key, mark = (account.tenant, account.object_id), balance // _LOW_SHARE
@@ -58,9 +64,8 @@ class Books:
             connection.execute("DELETE FROM offers WHERE card = ? AND serial = ?", [card, serial])
             connection.execute(_MARK, [*key, mark])
 
-        await self._database.write(granted)
-        self._offers.pop((card, serial), None)
-        self._low_marks[key] = mark
+        await self._peers.write(granted)
+        await self._load()
 
     def low_mark(self, account: Account) -> int:
         """A tenth of the balance after the last grant."""

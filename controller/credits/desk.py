@@ -1,7 +1,9 @@
 """What tenants ask about their credits: signed balances, a purse to grant to, and grants."""
 
 from functools import partial
+from itertools import chain
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.credits.ledger import Purse
 from cardhive.controller.pool import Pool
@@ -18,18 +20,26 @@ _MAX_OFFERS_PER_TENANT = 16
 
 
 class CreditDesk:
-    def __init__(self, keeper: CreditKeeper, pool: Pool, roll: Roll) -> None:
+    def __init__(self, keeper: CreditKeeper, peers: Peers, pool: Pool, roll: Roll) -> None:
         self._keeper = keeper
         self._ledger = keeper.ledger
         self._pool = pool
         self._roll = roll
+        self._peers = peers
+        self._statements = peers.errand("statements", self._statements_here)
+        self._grant = peers.errand("grant", self._grant_here)
 
     async def statements(self, account: Account, challenge: bytes) -> Statements:
         async with self._keeper.still(account):
-            ask = partial(self._statement, account, challenge)
-            answers = await self._pool.survey(account.tenant, ask)
+            here = await self._statements_here(account, challenge)
+            elsewhere = await self._statements.everywhere(account, challenge)
         low_mark = self._keeper.books.low_mark(account)
-        return Statements(statements=list(answers.values()), low_mark=low_mark)
+        return Statements(statements=[*here, *chain(*elsewhere.values())], low_mark=low_mark)
+
+    async def _statements_here(self, account: Account, challenge: bytes) -> list[CardStatement]:
+        async with self._keeper.still_here(account):
+            ask = partial(self._statement, account, challenge)
+            return list((await self._pool.survey(account.tenant, ask)).values())
 
     async def _statement(self, account: Account, challenge: bytes, card_id: bytes) -> CardStatement:
         data = challenge + account.encode()
@@ -79,7 +89,7 @@ class CreditDesk:
             return
         if move := self._ledger.gathering(keeper.is_movable):
             async with keeper.still(move.account):
-                await keeper.move(move)
+                await keeper.purses.move(move)
 
     async def _purse_to_offer(self, account: Account) -> Purse:
         books = self._keeper.books
@@ -96,6 +106,15 @@ class CreditDesk:
 
     async def grant(self, encoded_order: bytes) -> None:
         order = decode_grant_order(encoded_order)
+        card = Grant.of(order).card
+        for peer_id, peer in self._peers.present.items():
+            if card in peer.ready and card not in self._pool.ready:
+                self._roll.require_authority(order)
+                return await self._grant.at(peer_id, encoded_order)
+        return await self._grant_here(encoded_order)
+
+    async def _grant_here(self, encoded_order: bytes) -> None:
+        order = decode_grant_order(encoded_order)
         self._roll.require_authority(order)
         self._pool.ration(order.record.id)
         grant = Grant.of(order)
@@ -109,11 +128,13 @@ class CreditDesk:
                     "the grant's purse is closed: the grant was used up, or came too late"
                 ) from None
             if is_new:
-                balance = self._ledger.balance(account)
+                elsewhere = await self._keeper.sharing.count(account)
+                balance = self._ledger.balance(account) + sum(elsewhere.values())
                 await self._keeper.books.granted(account, grant.card, grant.serial, balance)
         self._keeper.review(account)
 
     async def carry(self, rotation: Order) -> None:
         """After a rotation. Cards that are away get their turn when the credits are next needed."""
-        async with self._keeper.still(Account(rotation.record.id, rotation.generation)):
-            pass
+        account = Account(rotation.record.id, rotation.generation)
+        async with self._keeper.still(account):
+            await self._keeper.sharing.count(account)

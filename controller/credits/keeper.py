@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.books import Books
-from cardhive.controller.credits.ledger import Ledger, Move, Purse
+from cardhive.controller.credits.ledger import Ledger, Purse
 from cardhive.controller.credits.purses import Purses
+from cardhive.controller.credits.sharing import Sharing
 from cardhive.controller.pool import GRACE_SECONDS, Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.work import CardRequest
-from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Effect, Status
@@ -36,17 +37,19 @@ _MAX_WAITING_FOR_LOCK = 256
 
 
 class CreditKeeper:
-    def __init__(self, books: Books, pool: Pool, roll: Roll) -> None:
+    def __init__(self, books: Books, peers: Peers, pool: Pool, roll: Roll) -> None:
         self.books = books
         self.ledger = Ledger()
         self.purses = Purses(self.ledger, pool, self.is_reusable)
         self._pool = pool
         self._roll = roll
-        self._locks = KeyedLocks(_MAX_WAITING_FOR_LOCK)
+        self._peers = peers
+        self._locks = peers.locks("credits", _MAX_WAITING_FOR_LOCK)
         self._held: Counter[Account] = Counter()
         self._reviews: dict[Account, asyncio.Task[None]] = {}
         self._left_at: dict[Account, float] = {}
-        self._stopping = False
+        self.stopping = False
+        self.sharing = Sharing(self, peers, self._is_served)
 
     async def attach(self, card_id: bytes, card: Card) -> None:
         for account in await self.purses.read(card_id, card):
@@ -87,17 +90,17 @@ class CreditKeeper:
         while not self.ledger.funded(account):
             if account.generation < self._roll.generation_of(account.tenant):
                 raise UnauthorizedError("the tenant has rotated past this context")
-            if not self._may_get_credits(account):
+            if not self.may_get_credits(account) and not await self.sharing.fetch(account):
                 raise self._refusal()
             if time.monotonic() > deadline:
                 raise UnavailableError("the account's credits did not reach a card in time")
             await asyncio.sleep(_POLL_SECONDS)
 
     def outlook(self, account: Account) -> Credits:
-        left = self.ledger.balance(account)
+        left = self.ledger.balance(account) + self.sharing.reported(account)
         return Credits(left=left, low=left <= self.books.low_mark(account))
 
-    def _may_get_credits(self, account: Account) -> bool:
+    def may_get_credits(self, account: Account) -> bool:
         if self._cards_to_carry(account.tenant):
             self.review(account)
             return True
@@ -107,9 +110,13 @@ class CreditKeeper:
     def _refusal(self) -> CardhiveError:
         if not self._pool.ready:
             return UnavailableError("no card is ready")
-        away = len(self._pool.members) - len(self._pool.ready)
+        away = len(set(self._pool.members).difference(self._pool.ready, self._peers.ready))
         hint = f", unless some are on the {away} card(s) that are not ready" if away else ""
         return OutOfCreditsError(f"the account has no credits left{hint}")
+
+    def _is_served(self, account: Account) -> bool:
+        tenant, generation, _ = account
+        return self._roll.is_enrolled(tenant) and generation == self._roll.generation_of(tenant)
 
     def is_reusable(self, purse: Purse) -> bool:
         tenant, generation, _ = purse.account
@@ -129,26 +136,26 @@ class CreditKeeper:
     @asynccontextmanager
     async def still(self, account: Account) -> AsyncIterator[None]:
         """While this lasts, none of the tenant's credits is in flight or left in the past."""
-        async with self._locks.hold(account.tenant):
-            if rotation := self._roll.rotation_of(account.tenant):
-                cards = self._cards_to_carry(account.tenant)
-                carried = (self.purses.carry(card, rotation) for card in cards)
-                await asyncio.gather(*carried, return_exceptions=True)
-            self._held[account] += 1
-            try:
-                yield
-            finally:
-                self._held -= Counter([account])
+        async with self._locks.hold(account.tenant), self.still_here(account):
+            yield
+
+    @asynccontextmanager
+    async def still_here(self, account: Account) -> AsyncIterator[None]:
+        """This controller's part of `still`, for an errand from the one that holds the lock."""
+        if rotation := self._roll.rotation_of(account.tenant):
+            cards = self._cards_to_carry(account.tenant)
+            carried = (self.purses.carry(card, rotation) for card in cards)
+            await asyncio.gather(*carried, return_exceptions=True)
+        self._held[account] += 1
+        try:
+            yield
+        finally:
+            self._held -= Counter([account])
 
     def _cards_to_carry(self, tenant: bytes) -> list[bytes]:
         if (rotation := self._roll.rotation_of(tenant)) is None:
             return []
         return [card for card in self.ledger.cards if self.purses.left_behind(card, rotation)]
-
-    async def move(self, move: Move) -> None:
-        """Call it while the account is still. A card awaits one voucher at a time."""
-        async with self._locks.hold(("receiver", move.receiver)):
-            await self.purses.move(move)
 
     async def evacuate(self, card_id: bytes) -> None:
         """Move a card's credits to others, and none back, before it is retired."""
@@ -159,15 +166,17 @@ class CreditKeeper:
             account = Account(tenant, self._roll.generation_of(tenant), object_id)
             async with self.still(account):
                 if move := self.ledger.evacuation(card_id, account, self.is_reusable):
-                    await self.move(move)
+                    await self.purses.move(move)
+                elif (last := self.ledger.purse(card_id, account)) and last.balance:
+                    await self.sharing.hand_over(card_id, account, last.balance)
 
     def review(self, account: Account) -> None:
-        if account not in self._reviews and not self._stopping:
+        if account not in self._reviews and not self.stopping:
             self._reviews[account] = asyncio.create_task(self._review(account))
 
     async def _review(self, account: Account) -> None:
         def is_due() -> bool:
-            return bool(self.ledger.next_move(account, self.is_reusable)) and not self._stopping
+            return bool(self.ledger.next_move(account, self.is_reusable)) and not self.stopping
 
         try:
             if not self.ledger.funded(account) and self._cards_to_carry(account.tenant):
@@ -176,7 +185,7 @@ class CreditKeeper:
             while is_due():
                 async with self.still(account):
                     if move := self.ledger.next_move(account, self.is_reusable):
-                        await self.move(move)
+                        await self.purses.move(move)
         except CardhiveError as error:
             _log.warning("cannot move credits of tenant %s: %s", account.tenant.hex(), error)
         finally:
@@ -184,5 +193,5 @@ class CreditKeeper:
 
     async def stop(self) -> None:
         """Let the credits that are in flight arrive."""
-        self._stopping = True
-        await asyncio.gather(*self._reviews.values())
+        self.stopping = True
+        await asyncio.gather(*self._reviews.values(), self.sharing.finish())

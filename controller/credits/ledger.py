@@ -98,6 +98,10 @@ class Ledger:
         purses = self.accounts.get(account, {}).values()
         return sum(purse.balance for purse in purses) + self.in_flight.get(account, 0)
 
+    @property
+    def balances(self) -> list[tuple[Account, int]]:
+        return [(it, balance) for it in self.accounts if (balance := self.balance(it))]
+
     def count_traffic(self, account: Account | None, requests: int) -> None:
         self._recent.extend([account] * requests)
         self._traffic[account] += requests

@@ -1,10 +1,11 @@
 """The commands on purses. Each runs in a card's own turn, and keeps the ledger true."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from cardhive.controller.credits.ledger import Ledger, Move, Purse, Reusable
 from cardhive.controller.pool import Pool
 from cardhive.controller.tickets import CalledOffError
+from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Instruction, Size
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
@@ -12,6 +13,7 @@ from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order, epoch_of
 
 _PURSES_PER_LIST = 15
+_MAX_WAITING_MOVES = 256
 
 
 class Purses:
@@ -19,6 +21,7 @@ class Purses:
         self._ledger = ledger
         self._pool = pool
         self._reusable = reusable
+        self._receivers = KeyedLocks(_MAX_WAITING_MOVES)
 
     def publish(self, accounts: Iterable[Account]) -> None:
         """Have the accounts' requests go to the cards that can pay for them."""
@@ -87,37 +90,60 @@ class Purses:
         ]
 
     async def move(self, move: Move) -> None:
-        """The caller keeps the account's purses from being reused, and the receiver to itself."""
+        """The caller keeps the account's purses from being reused."""
+
+        def give(challenge: bytes) -> Awaitable[bytes]:
+            return self.give(move.giver, move.account, challenge, move.amount, move.receiver)
+
+        await self.receive(move.receiver, move.account, give)
+
+    async def receive(
+        self, card_id: bytes, account: Account, give: Callable[[bytes], Awaitable[bytes]]
+    ) -> None:
+        """`give` answers the card's challenge with a voucher. A card awaits one at a time."""
 
         async def ask(card: Card) -> bytes:
-            await self.open(move.receiver, card, move.account)
+            await self.open(card_id, card, account)
             return await card.command(Instruction.AWAIT_CREDITS)
 
-        async def give(card: Card) -> bytes:
-            purse = self._known(move.giver, move.account)
-            if move.receiver not in self._pool.ready:
-                raise CalledOffError("the receiving card has left")
-            data = challenge + move.amount.to_bytes(Size.AMOUNT)
-            voucher = await card.command(Instruction.GIVE_CREDITS, data, purse.index)
-            given = int.from_bytes(voucher[: Size.AMOUNT])
-            purse.balance = max(purse.balance - given, 0) if given == move.amount else 0
-            self._ledger.in_flight[move.account] = given
-            self.publish([move.account])
-            return voucher
-
         async def take(card: Card) -> None:
-            purse = self._known(move.receiver, move.account)
+            purse = self._known(card_id, account)
             await card.command(Instruction.TAKE_CREDITS, voucher, purse.index)
             purse.balance += int.from_bytes(voucher[: Size.AMOUNT])
-            self._ledger.in_flight.pop(move.account, None)
-            self.publish([move.account])
+            self._ledger.in_flight.pop(account, None)
+            self.publish([account])
 
-        challenge = await self._pool.on_card(move.receiver, ask)
-        try:
-            voucher = await self._pool.on_card(move.giver, give)
-            await self._pool.on_card(move.receiver, take)
-        finally:
-            self._ledger.in_flight.pop(move.account, None)
+        async with self._receivers.hold(card_id):
+            challenge = await self._pool.on_card(card_id, ask)
+            try:
+                if voucher := await give(challenge):
+                    await self._pool.on_card(card_id, take)
+            finally:
+                self._ledger.in_flight.pop(account, None)
+
+    async def give(
+        self,
+        card_id: bytes,
+        account: Account,
+        challenge: bytes,
+        amount: int,
+        receiver: bytes | None = None,
+    ) -> bytes:
+        """Returns the voucher. The `receiver` is named only if it is one of this controller's."""
+
+        async def give(card: Card) -> bytes:
+            purse = self._known(card_id, account)
+            if receiver and receiver not in self._pool.ready:
+                raise CalledOffError("the receiving card has left")
+            data = challenge + amount.to_bytes(Size.AMOUNT)
+            voucher = await card.command(Instruction.GIVE_CREDITS, data, purse.index)
+            given = int.from_bytes(voucher[: Size.AMOUNT])
+            purse.balance = max(purse.balance - given, 0) if given == amount else 0
+            self._ledger.in_flight[account] = given
+            self.publish([account])
+            return voucher
+
+        return await self._pool.on_card(card_id, give)
 
     def _known(self, card_id: bytes, account: Account) -> Purse:
         if purse := self._ledger.purse(card_id, account):

@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from cardhive.controller.audit.keeper import AuditKeeper
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.hive.resealer import Resealer
 from cardhive.controller.hive.rollout import Rollout
@@ -21,35 +22,69 @@ from cardhive.protocol.transcript import Transcript
 _log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
+_ROLLOUT_SECONDS = 120
 
 
 class HiveKeeper:
     def __init__(
         self,
         store: HiveStore,
+        peers: Peers,
         pool: Pool,
         resealer: Resealer,
         credits: CreditKeeper,
         audit: AuditKeeper,
     ) -> None:
-        self.rollout = Rollout(pool)
+        self.rollout = Rollout(peers, pool)
         self._store = store
         self._pool = pool
         self._resealer = resealer
         self._credits = credits
         self._audit = audit
         self._changing = asyncio.Lock()
+        self._announced = pool.transcript
+        self._due = asyncio.Event()
+        self._follow = peers.errand("follow", self._follow_here, _ROLLOUT_SECONDS)
+        self._behind = peers.errand("behind", self._behind_here)
+        peers.follow(self._notice)
 
     async def run(self) -> None:
         """A card that was on its way in when the transcript changed is caught here."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._resealer.run())
             while True:
-                await asyncio.sleep(_TICK_SECONDS)
-                async with self._changing:
-                    await self.rollout.update_all()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._due.wait(), _TICK_SECONDS)
+                self._due.clear()
+                await self._follow_here()
+
+    async def _notice(self) -> None:
+        """Before any card of the publisher's seals under new keys, requests here know to wait."""
+        if stored := await self._store.transcript(longer_than=len(self._announced.encode())):
+            self._announced = await asyncio.to_thread(Transcript.decode, stored)
+            self._pool.settled.clear()
+            self._due.set()
+
+    async def _follow_here(self) -> None:
+        async with self._changing:
+            if self._pool.transcript.extends(self._announced):
+                await self.rollout.update_all()
+            else:
+                await self._adopt(self._announced)
+                self._resealer.start()
+            if self._pool.transcript.extends(self._announced):
+                self._pool.settled.set()
+
+    async def _behind_here(self) -> int:
+        is_following = self._pool.transcript.extends(self._announced)
+        return len(self.rollout.behind if is_following else self._pool.ready)
 
     async def publish(self, offered: Transcript) -> None:
+        await self._publish_here(offered)
+        await self._follow.everywhere()
+        self._resealer.start()
+
+    async def _publish_here(self, offered: Transcript) -> None:
         async with self._changing:
             known = self._pool.transcript
             if _longer(known, offered) is known:
@@ -63,11 +98,13 @@ class HiveKeeper:
                     "or one that has got them from it"
                 )
             await self._store.keep_transcript(offered.encode())
-            for card in set(self._pool.ready) - set(offered.active):
-                await self._retire(card)
-            self._pool.transcript = offered
-            await self.rollout.update_all()
-            self._resealer.start()
+            await self._adopt(offered)
+
+    async def _adopt(self, transcript: Transcript) -> None:
+        for card in set(self._pool.ready) - set(transcript.active):
+            await self._retire(card)
+        self._pool.transcript = transcript
+        await self.rollout.update_all()
 
     async def _retire(self, card: bytes) -> None:
         """Its credits go to other cards, and it signs for the last of its work."""
@@ -97,7 +134,7 @@ class HiveKeeper:
             head=transcript.head,
             key_version=manifest.key_version,
             rotating=manifest.rotating,
-            cards_behind=len(self.rollout.behind),
+            cards_behind=len(self.rollout.behind) + sum((await self._behind.everywhere()).values()),
             to_reseal=waiting,
             damaged=damaged,
         )

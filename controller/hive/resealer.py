@@ -5,13 +5,14 @@ import logging
 import random
 from functools import partial
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.contexts import Contexts
 from cardhive.controller.hive.store import HiveStore, Sealed
 from cardhive.controller.objects import Objects
 from cardhive.controller.pool import Pool
 from cardhive.controller.work import reseal_context, reseal_object
 from cardhive.protocol.card import Card
-from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.errors import CardhiveError, OverloadedError
 
 _log = logging.getLogger(__name__)
 
@@ -22,8 +23,11 @@ _PAUSE_SECONDS = 1.0
 
 
 class Resealer:
-    def __init__(self, store: HiveStore, pool: Pool, contexts: Contexts, objects: Objects) -> None:
+    def __init__(
+        self, store: HiveStore, peers: Peers, pool: Pool, contexts: Contexts, objects: Objects
+    ) -> None:
         self._store = store
+        self._locks = peers.locks("resealing", 1)
         self._pool = pool
         self._contexts = contexts
         self._objects = objects
@@ -49,10 +53,12 @@ class Resealer:
         while await self._due.wait():
             self._due.clear()
             try:
-                if await self._pass():
-                    self.start()
+                async with self._locks.hold(_QUEUE):  # Two controllers would do each blob twice.
+                    if await self._pass():
+                        self.start()
             except CardhiveError as error:
-                _log.warning("resealing pauses: %s", error)
+                if not isinstance(error, OverloadedError):
+                    _log.warning("resealing pauses: %s", error)
                 await asyncio.sleep(_PAUSE_SECONDS)
                 self.start()
 
@@ -80,7 +86,7 @@ class Resealer:
             self._damaged.add(old)
         elif old.object_id is None:
             await self._store.replace(old, blob)
-            self._contexts.forget()
+            await self._contexts.forget()
         else:
             # Else a request under way would put the former key's blob back, after the last count.
             async with self._objects.turn(old.tenant, old.object_id):

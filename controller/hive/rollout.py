@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.pool import GRACE_SECONDS, Pool
 from cardhive.controller.work import CardRequest
 from cardhive.protocol import membership
@@ -26,11 +27,13 @@ _PRESENT_SECONDS = 5
 class Rollout:
     """As the pool's first observer, it updates each card before that does any work."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, peers: Peers, pool: Pool) -> None:
+        self._peers = peers
         self._pool = pool
         self._identities: dict[bytes, Identity] = {}
         self._ahead: dict[bytes, tuple[Identity, float]] = {}
         self._welcoming: set[bytes] = set()
+        self._export = peers.errand("welcome", self._welcome_here)
 
     async def attach(self, card_id: bytes, card: Card) -> None:
         identity = await card.identify()
@@ -96,10 +99,24 @@ class Rollout:
             _log.warning("card %s is not up to date: %s", card_id.hex(), error)
 
     async def _welcome(self, admission: bytes) -> bytes:
+        """From a card here, or if none has the keys, from another controller's."""
+        manifest_hash = self._pool.transcript.manifest.hash
+        if self._peers.present and not self.can_supply_keys(self._pool.transcript):
+            for peer_id in list(self._peers.present):
+                with suppress(UnavailableError):
+                    return await self._export.at(peer_id, manifest_hash, admission)
+        return await self._welcome_here(manifest_hash, admission)
+
+    def _able(self, manifest_hash: bytes) -> set[bytes]:
+        if self._pool.transcript.manifest.hash != manifest_hash:
+            return set()
+        return set(self._pool.ready).difference(self.behind)
+
+    async def _welcome_here(self, manifest_hash: bytes, admission: bytes) -> bytes:
         """Each updated card welcomes one other at a time, so their number doubles each round."""
         deadline = time.monotonic() + GRACE_SECONDS
         while time.monotonic() < deadline:
-            able = set(self._pool.ready).difference(self.behind)
+            able = self._able(manifest_hash)
             if able:
                 deadline = time.monotonic() + GRACE_SECONDS
             if member := next(iter(able - self._welcoming), None):

@@ -3,9 +3,11 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+from cardhive.controller.cluster.peers import Peers
 from cardhive.host.database import Connection, Database
 from cardhive.protocol.blob import KEY_VERSION_AT
 from cardhive.protocol.codes import Size
+from cardhive.protocol.errors import ConflictError
 
 _ROWS_PER_SCAN = 2000
 _CONTEXTS = "SELECT tenant, NULL, sealed, access FROM contexts WHERE access > ? ORDER BY access"
@@ -24,20 +26,24 @@ class Sealed:
 
 
 class HiveStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, peers: Peers) -> None:
         self._database = database
+        self._peers = peers
 
-    async def transcript(self) -> bytes | None:
-        query = "SELECT transcript FROM hive"
-        row = await self._database.read(lambda connection: connection.execute(query).fetchone())
+    async def transcript(self, longer_than: int = 0) -> bytes | None:
+        query = "SELECT transcript FROM hive WHERE length(transcript) > ?"
+        row = await self._database.lookup(query, longer_than)
         return row[0] if row else None
 
     async def keep_transcript(self, encoded: bytes) -> None:
         def keep(connection: Connection) -> None:
+            stored = connection.execute("SELECT transcript FROM hive").fetchone()
+            if stored and not encoded.startswith(stored[0]):
+                raise ConflictError("another controller has just been given another transcript")
             connection.execute("DELETE FROM hive")
-            connection.execute("INSERT INTO hive VALUES (?)", [encoded])
+            connection.execute("INSERT INTO hive VALUES (1, ?)", [encoded])
 
-        await self._database.write(keep)
+        await self._peers.write(keep)
 
     async def older_than(self, key_version: int) -> AsyncIterator[list[Sealed]]:
         """Contexts come first. Each step reads few rows, so that requests do not wait for it."""
@@ -65,4 +71,4 @@ class HiveStore:
         else:
             query = "UPDATE contexts SET sealed = ? WHERE access = ? AND sealed = ?"
             values = [blob, old.access, old.blob]
-            await self._database.write(lambda it: it.execute(query, values).rowcount)
+            await self._peers.write(lambda it: it.execute(query, values).rowcount)
