@@ -133,7 +133,7 @@ async def test_credits_on_their_way_between_cards_do_not_look_spent(office, monk
     monkeypatch.setattr(Card, "command", watching)
     receiver = next(card for card in keeper.ledger.cards if card != purse.card)
     async with keeper.still(account):
-        await keeper.move(Move(account, purse.card, receiver, 99))
+        await keeper.purses.move(Move(account, purse.card, receiver, 99))
     assert seen == [keeper.outlook(account)] == [Credits(left=100, low=False)]
 
 
