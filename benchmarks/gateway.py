@@ -26,8 +26,7 @@ class Gateway:
         return bool((await self.api.call(f"/v1/tokens/{name}/verify", code=code))["accepted"])
 
 
-@asynccontextmanager
-async def running_gateway(folder: Path, address: Address) -> AsyncIterator[Gateway]:
+async def new_tenant(folder: Path, address: Address) -> Path:
     await create_tenant(
         tenant := folder / "tenant",
         name=folder.name,
@@ -37,6 +36,12 @@ async def running_gateway(folder: Path, address: Address) -> AsyncIterator[Gatew
         operator_token=address.operator_token,
         keys=folder / "keys",
     )
+    return tenant
+
+
+@asynccontextmanager
+async def running_gateway(folder: Path, address: Address) -> AsyncIterator[Gateway]:
+    tenant = await new_tenant(folder, address)
     tls, token = (
         client_context(local_certificate(folder, []).ca),
         token_at(folder / "gateway.token"),
