@@ -39,6 +39,11 @@
       </exclusions>
     </dependency>
     <dependency>
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcprov-jdk18on</artifactId>
+      <version>1.82</version>
+    </dependency>
+    <dependency>
       <groupId>org.ow2.asm</groupId>
       <artifactId>asm-commons</artifactId>
       <version>9.9</version>
@@ -147,6 +152,23 @@
                     <exclude>com/licel/jcardsim/smartcardio/**</exclude>
                     <exclude>META-INF/maven/**</exclude>
                   </excludes>
+                </filter>
+                <filter>
+                  <!-- Only the arithmetic of P-256, and what that loads. -->
+                  <artifact>org.bouncycastle:*</artifact>
+                  <includes>
+                    <include>org/bouncycastle/math/ec/*</include>
+                    <include>org/bouncycastle/math/ec/custom/sec/SecP256R1*</include>
+                    <include>org/bouncycastle/math/ec/endo/*</include>
+                    <include>org/bouncycastle/math/field/*</include>
+                    <include>org/bouncycastle/math/raw/*</include>
+                    <include>org/bouncycastle/asn1/ASN1*</include>
+                    <include>org/bouncycastle/asn1/x9/*</include>
+                    <include>org/bouncycastle/crypto/*</include>
+                    <include>org/bouncycastle/crypto/params/D*</include>
+                    <include>org/bouncycastle/util/*</include>
+                    <include>org/bouncycastle/util/encoders/*</include>
+                  </includes>
                 </filter>
                 <filter>
                   <artifact>*:*</artifact>

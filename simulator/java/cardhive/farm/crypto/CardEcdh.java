@@ -1,7 +1,7 @@
 package cardhive.farm.crypto;
 
 import cardhive.farm.memory.Memory;
-import com.licel.jcardsim.bouncycastle.math.ec.ECPoint;
+import java.util.Arrays;
 import javacard.security.CryptoException;
 import javacard.security.KeyAgreement;
 import javacard.security.PrivateKey;
@@ -29,14 +29,11 @@ final class CardEcdh extends KeyAgreement implements Engine {
     @Override
     public short generateSecret(byte[] in, short from, short length, byte[] out, short to) {
         EcKey.Private key = (EcKey.Private) binding.require();
-        ECPoint peer = Curves.point(key.domain().getCurve(), Memory.slice(in, from, length));
-        ECPoint shared = peer.multiply(key.scalar()).normalize();
-        if (shared.isInfinity()) {
-            CryptoException.throwIt(CryptoException.ILLEGAL_VALUE);
-        }
+        byte[] peer = Memory.slice(in, from, length);
+        byte[] shared = Curves.multiply(key.domain().getCurve(), peer, key.scalar());
         byte[] secret = algorithm == ALG_EC_SVDP_DH_PLAIN_XY
-                ? shared.getEncoded(false)
-                : shared.getAffineXCoord().getEncoded();
+                ? shared
+                : Arrays.copyOfRange(shared, 1, 1 + shared.length / 2);
         return memory.output(secret, secret.length, out, to);
     }
 }
