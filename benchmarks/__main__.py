@@ -29,6 +29,7 @@ ROWS = (
     "wear",
     "cpu",
     "store",
+    "importing",
     "scaling",
     "virtual",
 )

@@ -20,6 +20,7 @@ class Plan:
     stored_tokens: tuple[int, int] = (100_000, 1_000_000)
     active_tokens: int = 1000
     """Those that are really enrolled and verified, in a filled store or on a peer."""
+    imported_tokens: int = 100_000
     scaling_cards: tuple[int, ...] = (1, 4, 16, 64, 256)
     virtual_cards: int = 1000
     sizing_rates: tuple[int, ...] = (2, 10, 50, 200, 1000)
@@ -40,6 +41,7 @@ SHORT = Plan(
     wear_verifications=4096,
     stored_tokens=(1000, 10_000),
     active_tokens=40,
+    imported_tokens=200,
     scaling_cards=(1, 4),
     virtual_cards=100,
     sizing_rates=(2,),
