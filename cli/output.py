@@ -89,7 +89,12 @@ def as_json(reply: Any, *, nulls: bool = False) -> None:
 
     A mapping keeps its `nulls` where they mean something.
     """
-    _out.print(Text(json.dumps(reply if nulls else _document(reply), default=_plain)))
+    try:
+        # Rich would make several copies of what may be a hundred thousand tokens.
+        text = json.dumps(reply if nulls else _document(reply), default=_plain)
+        print(text, file=_out.file, flush=True)
+    except BrokenPipeError:
+        _out.on_broken_pipe()
 
 
 def report(reply: Any, sentence: str, *, json: bool) -> None:
