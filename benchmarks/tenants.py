@@ -27,7 +27,7 @@ from cardhive.client._remote import Remote
 from cardhive.client._session import Context, Session
 from cardhive.client._setup import enrol
 from cardhive.client._tenant import TenantFile, TenantFolder
-from cardhive.client._turns import Turns
+from cardhive.client._turns import FileTurns
 from cardhive.client._witness import Entry, Witness
 from cardhive.host.files import private_directory
 from cardhive.protocol import payloads
@@ -118,7 +118,7 @@ class Tenants:
         remote: Remote,
         manifest: Manifest,
         witness: Witness,
-        turns: Turns,
+        turns: FileTurns,
     ) -> None:
         self._folder, self._address, self._remote = folder, address, remote
         self._manifest, self._witness, self._turns = manifest, witness, turns
@@ -131,7 +131,7 @@ class Tenants:
         try:
             async with aclosing(await _ManyServers.open(address.url, address.ca)) as remote:
                 manifest = (await fetch_transcript(remote, address.fingerprint)).manifest
-                with closing(Turns(directory / "turns")) as turns:
+                with closing(FileTurns(directory / "turns")) as turns:
                     yield cls(folder, address, remote, manifest, witness, turns)
         finally:
             await witness.close()

@@ -85,7 +85,7 @@ def verify(
             raise
         _reject(str(error), json)
         raise typer.Exit(output.Status.REFUSED) from None
-    if folder and folder.witness_path.exists():
+    if folder and folder.has_witness():
         _name_objects(report, folder)
     if json:
         lead = {"sound": report.sound, "uses": report.uses, "unseen_at_most": report.unseen_at_most}

@@ -2,7 +2,8 @@
 
 import typer
 
-from cardhive.cli import snapshots
+from cardhive.cli import moving, snapshots
 
 app = typer.Typer(name="database")
 app.add_typer(snapshots.commands)
+app.add_typer(moving.database_commands)

@@ -44,10 +44,12 @@ async def set_up_tenant(directory: Path, running: RunningController, *, metered:
 async def await_repairs(directory: Path) -> None:
     """Repairs need the controller, so giving up here would leave no way to make them."""
     folder = TenantFolder(directory)
-    for path, command in [
-        (folder.context_path(DEFAULT_CONTEXT), f"context create {DEFAULT_CONTEXT} --rights all"),
-        (folder.witness_path, "witness rebuild"),
-    ]:
+    repairs = {
+        folder.context_path(DEFAULT_CONTEXT): f"context create {DEFAULT_CONTEXT} --rights all"
+    }
+    if not folder.has_witness():
+        repairs[folder.witness_path] = "witness rebuild"
+    for path, command in repairs.items():
         if not path.exists():
             output.warn(f"{path} is missing, so the gateway waits. In another terminal, run:")
             output.warn(f"  cardhive {command} --tenant {shlex.quote(str(directory))}")

@@ -66,20 +66,22 @@ def attach(
 @commands.command()
 def move(
     tenant: Tenant,
-    controller: Annotated[str | None, option("Its new https://HOST:PORT.", metavar="URL")] = None,
-    ca: Annotated[Path | None, file_option("Its new CA.")] = None,
-    public_ca: Annotated[bool, option("Trust the system's CAs for it.", "--public-ca")] = False,
+    controller: Annotated[
+        list[str] | None, option("As https://HOST:PORT. Repeat it for each one.", metavar="URL")
+    ] = None,
+    ca: Annotated[list[Path] | None, file_option("Their CA. Repeat it for each one.")] = None,
+    public_ca: Annotated[bool, option("Trust the system's CAs for them.", "--public-ca")] = False,
     json: Json = False,
 ) -> None:
-    """Point a tenant's folder at its controller's new URL or CA, once the hive is found there."""
+    """Point a tenant's folder at its controllers' new URLs or CAs, once each shows the hive."""
     if not (controller or ca or public_ca) or (ca and public_ca):
         raise InvalidInputError("give --controller, or one of --ca and --public-ca, or both")
     folder = TenantFolder(tenant)
     before = folder.read_tenant()
-    pem = read_certificates(ca) if ca else None if public_ca else before.controller_ca
-    asyncio.run(move_tenant(folder, controller or before.controllers[0], pem))
+    pem = "".join(map(read_certificates, ca)) if ca else None if public_ca else before.controller_ca
+    asyncio.run(move_tenant(folder, controller or before.controllers, pem))
     urls = folder.read_tenant().controllers
-    sentence = f"The hive answers at {urls[0]}. Restart the tenant's gateways."
+    sentence = f"The hive answers at {' and '.join(urls)}. Restart the tenant's gateways."
     output.report({"controllers": urls}, sentence, json=json)
 
 

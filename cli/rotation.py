@@ -154,7 +154,7 @@ async def _made_in(
 ) -> tuple[int, list[_Made]]:
     """How many there are, and the first of them."""
     count, made = 0, list[_Made]()
-    witness = await Witness.open(folder.witness_path)
+    witness = await Witness.open(folder.witness_location())
     try:
         async for page in witness.walk(generations):
             live = [_Made(it.generation, it.kind, it.id, it.user) for it in page if not it.deleting]

@@ -95,6 +95,7 @@ def show(tenant: Tenant, json: Json = False) -> None:
         "id": TenantRecord.decode(file.record).id.hex(),
         "fingerprint": file.pinned_manifest().fingerprint.hex(),
         "controllers": file.controllers,
+        "witness": str(folder.witness_location()),
         "contexts": folder.context_names(),
     }
     if json:

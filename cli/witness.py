@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from cardhive.cli import output
+from cardhive.cli import moving, output
 from cardhive.cli.authority import read_authority
 from cardhive.cli.options import AdminKey, Json, Passphrase, Tenant
 from cardhive.cli.output import counted
@@ -16,12 +16,14 @@ from cardhive.client._authority import Authority
 from cardhive.client._rebuild import Rebuilding, rebuild_witness
 from cardhive.client._tenant import TenantFolder
 from cardhive.client._witness import Witness
+from cardhive.host.location import Location
 from cardhive.protocol.codes import Right
 from cardhive.protocol.errors import CardhiveError
 
 _PROGRESS_SECONDS = 5.0
 
 app = typer.Typer(name="witness")
+app.add_typer(moving.witness_commands)
 
 
 @app.command()
@@ -44,7 +46,7 @@ async def rebuilt_by(tenant: Path, key: Authority, key_path: Path) -> Rebuilding
     """The admin's lock is held throughout, since a rotation would end the rebuild's context."""
     async with Admin.open(tenant, key, key_path) as admin:
         context = await admin.issue(Right.AUDIT)
-        progress = asyncio.create_task(_show_progress(TenantFolder(tenant).witness_path))
+        progress = asyncio.create_task(_show_progress(TenantFolder(tenant).witness_location()))
         try:
             return await rebuild_witness(tenant, context)
         finally:
@@ -74,13 +76,13 @@ def describe_rebuilding(rebuilt: Rebuilding) -> None:
         output.warn(f"Gaps in the audit trail could hide {unseen}: spent codes, or deletions.")
 
 
-async def _show_progress(path: Path) -> None:
+async def _show_progress(location: Location) -> None:
     """Each report waits longer than the last, since counting a large witness takes a while."""
     began = time.monotonic()
     while True:
         await asyncio.sleep(max(_PROGRESS_SECONDS, (time.monotonic() - began) / 10))
         with suppress(CardhiveError):
-            witness = await Witness.open(path)
+            witness = await Witness.open(location)
             try:
                 known = counted(sum([len(page) async for page in witness.walk()]), "object")
             finally:

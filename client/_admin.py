@@ -69,7 +69,7 @@ class Admin:
         tenant = await asyncio.to_thread(folder.read_tenant)
         key.require_tenant(tenant)
         with exclusive(directory / "admin.lock"):
-            remote = await Remote.open(tenant.controllers[0], tenant.controller_ca)
+            remote = await Remote.open(tenant.controllers, tenant.controller_ca)
             async with aclosing(remote):
                 yield cls(folder, remote, tenant.pinned_manifest(), key, memo_path(key_path))
 

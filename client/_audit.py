@@ -138,7 +138,7 @@ def verify_trails(
 
 async def name_objects(report: Report, folder: TenantFolder) -> None:
     """Fill in the ids of the objects that the witness knows."""
-    witness = await Witness.open(folder.witness_path)
+    witness = await Witness.open(folder.witness_location())
     try:
         for subject in (*report.objects, *report.forks):
             if entry := await witness.starting_with(bytes.fromhex(subject.object)):

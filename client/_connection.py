@@ -11,7 +11,7 @@ from cardhive.client._objects import Objects
 from cardhive.client._remote import Remote
 from cardhive.client._session import Context, Session
 from cardhive.client._tenant import ContextFile, TenantFile, TenantFolder
-from cardhive.client._turns import Turns
+from cardhive.client._turns import turns_at
 from cardhive.client._witness import Witness
 
 
@@ -34,7 +34,7 @@ async def open_session(folder: TenantFolder, context: str | ContextFile) -> Asyn
     tenant = await asyncio.to_thread(folder.read_tenant)
     manifest = tenant.pinned_manifest()
     first = Context.of(await asyncio.to_thread(source, False), manifest)
-    async with aclosing(await Remote.open(tenant.controllers[0], tenant.controller_ca)) as remote:
+    async with aclosing(await Remote.open(tenant.controllers, tenant.controller_ca)) as remote:
         yield Session(remote, manifest, first, source, folder)
 
 
@@ -44,11 +44,9 @@ async def connect(directory: Path, context: str | ContextFile) -> AsyncIterator[
     tenant = await asyncio.to_thread(folder.read_tenant)
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(open_session(folder, context))
-        witness = await Witness.open(folder.witness_path)
+        location = await asyncio.to_thread(folder.witness_location)
+        witness = await Witness.open(location)
         stack.push_async_callback(witness.close)
-        # Folders that link to one witness must share its locks too.
-        turns = await asyncio.to_thread(
-            lambda: Turns(folder.witness_path.resolve().with_suffix(".lock"))
-        )
+        turns = await asyncio.to_thread(turns_at, location, witness)
         stack.callback(turns.close)
         yield Connection(folder, tenant, Objects(session, witness, turns, Names(tenant.name_key)))

@@ -9,8 +9,8 @@ from cardhive.client import _input
 from cardhive.client._authority import Authority, key_path
 from cardhive.client._contexts import issue_context
 from cardhive.client._hive import fetch_transcript
-from cardhive.client._remote import Remote
-from cardhive.client._tenant import DEFAULT_CONTEXT, TenantFile, TenantFolder
+from cardhive.client._remote import Remote, checked_url
+from cardhive.client._tenant import DEFAULT_CONTEXT, MAX_CONTROLLERS, TenantFile, TenantFolder
 from cardhive.client._witness import Witness
 from cardhive.host.files import private_directory
 from cardhive.protocol.codes import ALL_RIGHTS
@@ -84,13 +84,16 @@ async def attach_tenant(
     await asyncio.to_thread(_settle, folder, name, remote.url, controller_ca, transcript, admin)
 
 
-async def move_tenant(folder: TenantFolder, controller: str, controller_ca: str | None) -> None:
-    """Point the folder at another controller, if that one shows the same hive."""
+async def move_tenant(folder: TenantFolder, controllers: list[str], ca: str | None) -> None:
+    """Point the folder at other controllers, if each of them shows the same hive."""
     tenant = await asyncio.to_thread(folder.read_tenant)
-    async with aclosing(await Remote.open(controller, controller_ca)) as remote:
-        transcript = await fetch_transcript(remote, tenant.fingerprint)
-    await asyncio.to_thread(folder.keep_longer, transcript)
-    moved = tenant.model_copy(update={"controllers": [remote.url], "controller_ca": controller_ca})
+    urls = list(dict.fromkeys(map(checked_url, controllers)))
+    _input.number("the number of controllers", len(urls), 1, MAX_CONTROLLERS)
+    for url in urls:
+        async with aclosing(await Remote.open(url, ca)) as remote:
+            transcript = await fetch_transcript(remote, tenant.fingerprint)
+        await asyncio.to_thread(folder.keep_longer, transcript)
+    moved = tenant.model_copy(update={"controllers": urls, "controller_ca": ca})
     await asyncio.to_thread(folder.write_tenant, moved)
 
 

@@ -17,12 +17,15 @@ from cardhive.host.files import (
     write_private,
     write_public,
 )
+from cardhive.host.location import Location, Postgres
 from cardhive.protocol.documents import Document, Hex, parse
 from cardhive.protocol.errors import IntegrityError, InvalidInputError
 from cardhive.protocol.manifest import Manifest
+from cardhive.protocol.tenancy import TenantRecord
 from cardhive.protocol.transcript import MAX_TRANSCRIPT_BYTES, Transcript
 
 DEFAULT_CONTEXT = "default"
+MAX_CONTROLLERS = 64
 _MAX_FILE_BYTES = 1024 * 1024
 _STAGED = ".staged"
 _CONTEXT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
@@ -33,13 +36,18 @@ NameKey = Annotated[Hex, Field(min_length=32, max_length=32, repr=False)]
 class TenantFile(Document):
     format: Literal["cardhive-tenant-1"] = "cardhive-tenant-1"
     name: str
-    controllers: list[str] = Field(min_length=1)
+    controllers: list[str] = Field(min_length=1, max_length=MAX_CONTROLLERS)
     controller_ca: str | None
     """PEM. Without it, the system's CAs are trusted."""
     fingerprint: Hex
     manifest: Hex
     record: Hex
     name_key: NameKey
+    witness: str | None = Field(default=None, repr=False)
+    """A PostgreSQL URL, if the witness is not in the folder."""
+
+    def witness_at(self, url: str) -> Postgres:
+        return Postgres(url, f"cardhive_witness_{TenantRecord.decode(self.record).id.hex()}")
 
     def pinned_manifest(self) -> Manifest:
         manifest = Manifest.decode(self.manifest)
@@ -72,6 +80,14 @@ class TenantFolder:
             raise InvalidInputError(f"{self.path} is not a tenant's folder: it has no tenant.json")
         data = read_file(self.tenant_path, limit=_MAX_FILE_BYTES)
         return parse(TenantFile, data, str(self.tenant_path))
+
+    def witness_location(self) -> Location:
+        tenant = self.read_tenant()
+        return self.witness_path if tenant.witness is None else tenant.witness_at(tenant.witness)
+
+    def has_witness(self) -> bool:
+        """One in PostgreSQL is taken to be there."""
+        return isinstance(self.witness_location(), Postgres) or self.witness_path.exists()
 
     def write_tenant(self, tenant: TenantFile) -> None:
         private_directory(self.path)

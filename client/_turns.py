@@ -6,9 +6,12 @@ import os
 import struct
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
+from typing import Protocol
 
+from cardhive.client._witness import Witness
+from cardhive.host.location import Location
 from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.errors import InvalidInputError, OverloadedError
 
@@ -17,7 +20,34 @@ _POLL_SECONDS = 0.005
 _MAX_POLLS = 6000
 
 
-class Turns:
+class Turns(Protocol):
+    def take(self, object_id: bytes) -> AbstractAsyncContextManager[None]: ...
+
+    def close(self) -> None: ...
+
+
+def turns_at(location: Location, witness: Witness) -> Turns:
+    """It blocks."""
+    if isinstance(location, Path):
+        # Folders that link to one witness must share its locks too.
+        return FileTurns(location.resolve().with_suffix(".lock"))
+    return DatabaseTurns(witness)
+
+
+class DatabaseTurns:
+    """PostgreSQL's locks, which end with the witness's connection."""
+
+    def __init__(self, witness: Witness) -> None:
+        self._locks = witness.locks(_MAX_WAITING)
+
+    def take(self, object_id: bytes) -> AbstractAsyncContextManager[None]:
+        return self._locks.hold(object_id)
+
+    def close(self) -> None:
+        pass
+
+
+class FileTurns:
     """Locks one byte of a file per object. The kernel frees the locks of a process that dies."""
 
     def __init__(self, path: Path) -> None:

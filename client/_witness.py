@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import sqlite3
 from collections.abc import AsyncIterator, Callable
 from dataclasses import fields
 from pathlib import Path
@@ -10,16 +9,18 @@ from typing import Any, Self, TypeVar
 
 from cardhive.client._entry import Entry as Entry
 from cardhive.client._names import Kind
-from cardhive.host.database import Database
+from cardhive.host.database import Connection, Database
+from cardhive.host.location import Location
 from cardhive.host.pulse import PULSE_TABLE, take_pulse
+from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 
 _Result = TypeVar("_Result")
 
 _PAGE = 500
 _ALL_GENERATIONS = range(1 << 32)
-_APPLICATION_ID = int.from_bytes(b"chWi")
-_MIGRATIONS = [
+APPLICATION_ID = int.from_bytes(b"chWi")
+MIGRATIONS = [
     """
     CREATE TABLE objects (
         object_id BLOB PRIMARY KEY,
@@ -106,7 +107,7 @@ def _folded(text: str) -> str:
     return text.casefold().replace("\0", " ")
 
 
-def _find(connection: sqlite3.Connection, object_id: bytes) -> Entry | None:
+def _find(connection: Connection, object_id: bytes) -> Entry | None:
     row = connection.execute(_FIND, [object_id]).fetchone()
     return _entry(row) if row else None
 
@@ -120,18 +121,25 @@ class Witness:
         self._database = database
 
     @classmethod
-    async def open(cls, path: Path, *, create: bool = False) -> Self:
+    async def open(cls, location: Location, *, create: bool = False) -> Self:
         """A lost witness is an error: an empty one would forget which codes are spent."""
-        if not create and not await asyncio.to_thread(path.exists):
+        if (
+            not create
+            and isinstance(location, Path)
+            and not await asyncio.to_thread(location.exists)
+        ):
             raise InvalidInputError(
-                f"the witness {path} is missing: the admin can run `cardhive witness rebuild`"
+                f"the witness {location} is missing: the admin can run `cardhive witness rebuild`"
             )
         return cls(
-            await Database.open(path, _MIGRATIONS, application_id=_APPLICATION_ID, create=create)
+            await Database.open(location, MIGRATIONS, application_id=APPLICATION_ID, create=create)
         )
 
     async def close(self) -> None:
         await self._database.close()
+
+    def locks(self, max_waiting: int) -> KeyedLocks:
+        return self._database.locks("turns", max_waiting)
 
     async def take_pulse(self) -> None:
         await take_pulse(self._database)
@@ -191,11 +199,12 @@ class Witness:
     async def expect(self, object_id: bytes, label: bytes) -> None:
         """An object counts as dead until `add`, so one whose reply was lost can be cleared away."""
         await self._database.write(
-            lambda connection: connection.execute(_BURY, [object_id, label, None]).rowcount
+            lambda connection: connection.execute(_BURY, [object_id, label, None]).rowcount,
+            about=object_id,
         )
 
     async def add(self, entry: Entry) -> None:
-        def add(connection: sqlite3.Connection) -> None:
+        def add(connection: Connection) -> None:
             connection.execute(
                 "DELETE FROM tombstones WHERE object_id = ? AND label = ?",
                 [entry.object_id, entry.label],
@@ -204,14 +213,14 @@ class Witness:
                 _PUT, [*_row(entry), _folded("\n".join([entry.id, entry.user or ""]))]
             )
 
-        await self._database.write(add)
+        await self._database.write(add, about=entry.object_id)
 
     async def change(
         self, seen: Entry, rule: Callable[[Entry], tuple[Entry, _Result]]
     ) -> tuple[Entry, _Result]:
         """Apply `rule` to the entry as it is now, in one transaction."""
 
-        def change(connection: sqlite3.Connection) -> tuple[Entry, _Result]:
+        def change(connection: Connection) -> tuple[Entry, _Result]:
             before = _find(connection, seen.object_id)
             if before is None or before.deleting or before.instance != seen.instance:
                 raise unknown(seen.kind)
@@ -220,31 +229,32 @@ class Witness:
                 connection.execute(_UPDATE, [*_row(after)[_CHANGING:], after.object_id])
             return after, result
 
-        return await self._database.write(change)
+        return await self._database.write(change, about=seen.object_id)
 
     async def renew_copy(self, entry: Entry, blob: bytes) -> None:
         query = "UPDATE objects SET blob = ?, tail = ? WHERE object_id = ? AND instance = ?"
         await self._database.write(
-            lambda it: it.execute(query, [blob, b"", entry.object_id, entry.instance]).rowcount
+            lambda it: it.execute(query, [blob, b"", entry.object_id, entry.instance]).rowcount,
+            about=entry.object_id,
         )
 
     async def bury(self, entry: Entry) -> None:
         """From here on the object is refused, whatever the controller does."""
 
-        def bury(connection: sqlite3.Connection) -> None:
+        def bury(connection: Connection) -> None:
             connection.execute(_BURY, [entry.object_id, entry.label, entry.instance])
             connection.execute(
                 "UPDATE objects SET deleting = 1 WHERE object_id = ? AND instance = ?",
                 [entry.object_id, entry.instance],
             )
 
-        await self._database.write(bury)
+        await self._database.write(bury, about=entry.object_id)
 
     async def forget(self, object_id: bytes) -> None:
         """Drop a buried object's entry. Its tombstone stays for good."""
         query = "DELETE FROM objects WHERE object_id = ? AND deleting = 1"
         await self._database.write(
-            lambda connection: connection.execute(query, [object_id]).rowcount
+            lambda connection: connection.execute(query, [object_id]).rowcount, about=object_id
         )
 
     async def is_buried(self, object_id: bytes, label: bytes, instance: bytes | None) -> bool:

@@ -10,7 +10,7 @@ from cardhive.host.location import Location
 from cardhive.host.pulse import PULSE_TABLE
 from cardhive.host.schema import open_checked
 
-_APPLICATION_ID = int.from_bytes(b"chCo")
+APPLICATION_ID = int.from_bytes(b"chCo")
 
 # Archive files hold this same table.
 AUDIT_TABLE = """
@@ -88,8 +88,8 @@ MIGRATIONS = [
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
-    return open_checked(path, len(MIGRATIONS), _APPLICATION_ID)
+    return open_checked(path, len(MIGRATIONS), APPLICATION_ID)
 
 
 async def open_database(location: Location) -> Database:
-    return await Database.open(location, MIGRATIONS, application_id=_APPLICATION_ID)
+    return await Database.open(location, MIGRATIONS, application_id=APPLICATION_ID)

@@ -73,7 +73,7 @@ class Database(ABC):
         return await PostgresDatabase.connect(location, *options)
 
     @abstractmethod
-    async def read(self, function: Callable[[Any], T]) -> T:
+    async def read(self, function: Callable[[Connection], T]) -> T:
         """Run `function` on one snapshot of the committed data."""
 
     @abstractmethod
@@ -81,7 +81,7 @@ class Database(ABC):
         """The one committed row that a unique key selects."""
 
     @abstractmethod
-    async def write(self, function: Callable[[Any], T], *, about: Hashable = None) -> T:
+    async def write(self, function: Callable[[Connection], T], *, about: Hashable = None) -> T:
         """Run `function` as one atomic change, and return its result once that is on disk.
 
         Writes take turns, so what it has read stays true until it ends. With `about`, it keeps

@@ -14,9 +14,14 @@ NEXT = replace(ROW, version=1, blob=b"next blob", request_tag=b"next tag", reply
 
 
 @pytest.fixture
-async def store(tmp_path):
-    database = await open_database(tmp_path / "controller.db")
-    enrol = "INSERT INTO tenants (id, name, record) VALUES (?, '', x'')"
+def location(tmp_path):
+    return tmp_path / "controller.db"
+
+
+@pytest.fixture
+async def store(location):
+    database = await open_database(location)
+    enrol = "INSERT INTO tenants (id, name, record) VALUES (?1, '', ?1)"
     await database.write(lambda it: it.executemany(enrol, [[b"ann"], [b"bob"]]).rowcount)
     store = ObjectStore(database)
     await store.put(None, ROW)
@@ -24,9 +29,9 @@ async def store(tmp_path):
     await database.close()
 
 
-async def test_a_change_is_committed_when_its_call_returns(store, tmp_path):
+async def test_a_change_is_committed_when_its_call_returns(store, location):
     await store.update(ROW, NEXT)
-    other = await open_database(tmp_path / "controller.db")
+    other = await open_database(location)
     found = await ObjectStore(other).find(ROW.tenant, ROW.id)
     await other.close()
     assert found == NEXT
@@ -49,6 +54,13 @@ async def test_nothing_changes_on_the_strength_of_a_stale_row(store):
     with pytest.raises(UnavailableError):
         await store.put(None, other)
     assert await store.find(ROW.tenant, ROW.id) == NEXT
+
+
+async def test_an_update_does_not_undo_a_resealing(store):
+    resealed = replace(ROW, blob=b"under the next key")
+    await store.update(ROW, resealed)
+    with pytest.raises(UnavailableError):
+        await store.update(ROW, NEXT)
 
 
 async def test_a_replaced_or_deleted_instance_never_returns(store):
