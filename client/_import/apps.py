@@ -1,11 +1,13 @@
 """The JSON exports of Aegis, 2FAS and andOTP."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from cardhive.client._import import vaults
 from cardhive.client._import.findings import Findings, Found, RefusedFileError
+from cardhive.client._import.source import Source
 from cardhive.client._import.uris import app_token
 from cardhive.protocol.errors import InvalidInputError
 
@@ -16,8 +18,10 @@ _NEWEST_AEGIS, _NEWEST_2FAS = 3, 4
 _UNKNOWN = "the JSON is no export of Aegis, 2FAS or andOTP"
 
 
-def read_json(text: str, findings: Findings) -> None:
-    document = _parse(text)
+def read_json(source: Source, findings: Findings) -> None:
+    if source.size > MAX_JSON_BYTES:
+        raise RefusedFileError(f"a JSON file has at most {MAX_JSON_BYTES:,} bytes: split it")
+    document = _parse(source.text())
     read: Callable[[Any, Findings], Found]
     if isinstance(document, list):
         findings.format, read, entries = "andOTP", _andotp_token, document
@@ -27,8 +31,9 @@ def read_json(text: str, findings: Findings) -> None:
         findings.format, read, entries = "2FAS", _2fas_token, _2fas_entries(document, findings)
     if not isinstance(entries, list):
         raise RefusedFileError(_UNKNOWN)
-    for number, entry in enumerate(entries, 1):
-        with findings.entry(f"entry {number}"):
+    for index, entry in enumerate(entries):
+        entries[index] = None  # Its memory then serves the tokens.
+        with findings.entry(f"entry {index + 1}"):
             findings.add(read(_object(entry), findings))
 
 
@@ -50,7 +55,7 @@ def _parse(text: str | bytes) -> Any:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Names count in any case, since one that was missed would bring its default in silence."""
-    values = {name.lower(): value for name, value in pairs}
+    values = {sys.intern(name.lower()): value for name, value in pairs}
     if len(values) < len(pairs) and any(values[name.lower()] != value for name, value in pairs):
         raise RefusedFileError("an object of the JSON has two values under one name")
     return values

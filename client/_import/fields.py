@@ -1,6 +1,7 @@
 """Single values, as other products and spreadsheets spell them."""
 
 import re
+import sys
 from typing import cast
 
 from cardhive.client import _input
@@ -77,7 +78,7 @@ def algorithm(text: str) -> TokenHash:
         raise InvalidInputError("the algorithm is none of SHA-1, SHA-256 and SHA-512")
     if (name := match[1] + match[2]) not in ("sha1", "sha256", "sha512"):
         raise UnsupportedError(f"the hash {name.upper()}")
-    return cast(TokenHash, name)
+    return cast(TokenHash, sys.intern(name))
 
 
 def is_hex(text: str) -> bool:
@@ -91,8 +92,9 @@ def secret(text: str, encoding: SecretEncoding) -> bytes:
         raise InvalidInputError(_SPOILT.format("the secret"))
     if encoding == "base32":
         return _input.secret_bytes(text)
-    digits = _HEX.fullmatch(text)
-    return _input.secret_from_hex(digits[1] if digits else text)
+    if not (digits := _HEX.fullmatch(text)):
+        raise InvalidInputError("the secret is not hex: it takes pairs of 0 to 9 and A to F")
+    return bytes.fromhex(digits[1])
 
 
 def may_hold_secret(text: str) -> bool:

@@ -67,6 +67,6 @@ def settle_owners(findings: Findings) -> None:
         token.user = token.user or findings.hints.user
         if token.user and (token.user, token.secret) in held:
             token.user = None
-            token.warn("it has no owner, who has the same secret already and could use codes twice")
+            token.warn("its owner has this secret twice, so this copy gets no owner")
         elif token.user:
             held.add((token.user, token.secret))

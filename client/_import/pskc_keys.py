@@ -32,7 +32,7 @@ def read_pskc(source: Source, findings: Findings) -> None:
                 findings.warnings.append("the file has an XML signature, which was not checked")
         elif part.tag in _HEAD and not reader and document.root.find(part.tag) is None:
             document.root.append(part)
-        elif part.tag in _HEAD or part.find(".//Key") is not None or part.tag == "Key":
+        elif part.tag in _HEAD or list(part.iter("Key")):
             raise RefusedFileError(f"line {line}: PSKC has no place for this element here")
     if reader is None:
         raise RefusedFileError("the XML is no PSKC file, or holds no KeyPackage")

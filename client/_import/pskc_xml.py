@@ -1,7 +1,8 @@
 """A PSKC file's XML, one part at a time, so that a large file never stands in memory as a tree."""
 
 from collections.abc import Iterator
-from typing import NoReturn
+from functools import lru_cache
+from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -23,9 +24,18 @@ _NAMES = """
 _SPELLINGS = {name.lower(): name for name in _NAMES.split()}
 
 
+@lru_cache(maxsize=256)
 def _plain(name: str) -> str:
     local = name.rpartition(":")[2]
     return _SPELLINGS.get(local.lower(), local)
+
+
+class _Element(Element):
+    def findall(self, path: str, namespaces: Any = None) -> list[Element]:
+        """python-pskc passes namespaces that no name has, and each search is slow for it."""
+        first, _, rest = path.partition("/")
+        found = Element.findall(self, first)
+        return [it for child in found for it in child.findall(rest)] if rest else found
 
 
 class Document:
@@ -84,7 +94,7 @@ class Document:
             self.root = Element(_plain(name), attributes)
             return
         if self._depth == 2:
-            self._builder = TreeBuilder()
+            self._builder = TreeBuilder(_Element)
             self._line = self._parser.CurrentLineNumber + self._blank_lines
         self._builder.start(_plain(name), attributes)
 

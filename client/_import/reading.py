@@ -32,14 +32,12 @@ def _read(data: bytes, path: Path, findings: Findings) -> None:
         data = vaults.open_andotp(data, findings.hints)
     source = Source(data, findings)
     start = next(source.chunks()).lstrip()
-    if not start and source.size < SAMPLE_LINES:
+    if not any(map(str.strip, source.chunks())):
         raise RefusedFileError("the file is empty")
     if start.startswith("<"):
         read_pskc(source, findings)
     elif _JSON.match(start):
-        if source.size > apps.MAX_JSON_BYTES:
-            raise RefusedFileError(f"a JSON file has at most {apps.MAX_JSON_BYTES:,} bytes")
-        apps.read_json("".join(source.chunks()), findings)
+        apps.read_json(source, findings)
     else:
         _read_lines(source, path, findings)
 

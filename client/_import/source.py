@@ -44,6 +44,9 @@ class Source:
     def _open(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self._data), self._encoding)
 
+    def text(self) -> str:
+        return self._data.decode(self._encoding).lstrip("\ufeff")
+
     def chunks(self) -> Iterator[str]:
         with self._open() as text:
             yield text.read(_CHUNK).lstrip("\ufeff")
