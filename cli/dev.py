@@ -14,6 +14,13 @@ import typer
 
 from cardhive.cli import output, service
 from cardhive.cli.dev_tenant import await_repairs, fund, set_up_tenant
+from cardhive.cli.drop_ins import (
+    DropIns,
+    Privacyidea,
+    RadiusClients,
+    RadiusSecret,
+    RadiusSecretFile,
+)
 from cardhive.cli.farm import WARNING, start_hive
 from cardhive.cli.gateway import start_gateway
 from cardhive.cli.options import (
@@ -59,6 +66,10 @@ def dev(
         option("Meter the tenant, and grant it this many once.", metavar="N", min=0, max=MAX_GRANT),
     ] = None,
     database: Database = None,
+    privacyidea: Privacyidea = False,
+    radius_secret: RadiusSecret = None,
+    radius_secret_file: RadiusSecretFile = None,
+    radius_clients: RadiusClients = None,
     log_format: LogFormat = "auto",
     log_level: LogLevel = "info",
 ) -> None:
@@ -69,6 +80,9 @@ def dev(
     farm = Farm(data / "cards", cards, profile=profile)
     controller_port = service.Listener.open(_LOOPBACK, port)
     gateway_port = service.Listener.open(_LOOPBACK, port and port + 1)
+    drop_ins = DropIns.on_loopback(
+        privacyidea, radius_secret, radius_secret_file, radius_clients, port and port + 2
+    )
 
     async def life(stack: AsyncExitStack) -> None:
         service.claim(stack, data)
@@ -80,7 +94,9 @@ def dev(
         await set_up_tenant(tenant, controller, metered=credits is not None)
         await await_repairs(tenant)
         balance = await fund(tenant, credits)
-        gateway = await start_gateway(stack, tenant, DEFAULT_CONTEXT, gateway_port)
+        gateway = await start_gateway(
+            stack, tenant, DEFAULT_CONTEXT, gateway_port, drop_ins, needs_token=True
+        )
         # Each party has a CA of its own, and one file lets a caller trust both.
         write_public(data / "ca.pem", (gateway.ca_pem() + controller.ca_pem()).encode())
         _write_env(data, controller, gateway)
@@ -95,8 +111,10 @@ def dev(
             "tenant": str(tenant),
             "transcript": str(transcript_path(farm.directory)),
         }
+        if radius := drop_ins.radius_address:
+            facts["radius"] = radius
         stack.enter_context(_published(summary, facts))
-        _welcome(data, controller, gateway, balance)
+        _welcome(data, controller, gateway, balance, radius)
         await farm.wait()
 
     service.run(life, log_format, log_level)
@@ -134,12 +152,17 @@ def _write_env(data: Path, controller: service.Running, gateway: service.Running
 
 
 def _welcome(
-    data: Path, controller: RunningController, gateway: service.Running, credits: int | None
+    data: Path,
+    controller: RunningController,
+    gateway: service.Running,
+    credits: int | None,
+    radius: str | None,
 ) -> None:
     output.warn(WARNING)
     output.fields(
         {
             "Gateway": gateway.url,
+            "RADIUS": radius,
             "Controller": controller.url,
             "Cards": controller.cards,
             "Credits": credits,

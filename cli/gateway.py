@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
+from cardhive.cli.drop_ins import DropIns, PrivacyideaFrom, RadiusClients, RadiusPort
 from cardhive.cli.options import (
     Context,
     Host,
@@ -22,10 +23,11 @@ from cardhive.cli.options import (
 )
 from cardhive.client import Client
 from cardhive.client._gateway.app import gateway_app
+from cardhive.client._gateway.bearers import Bearers, gateway_folder
 from cardhive.client._gateway.sweeper import SWEEP_SECONDS, sweeping
+from cardhive.client._radius import server as radius
 from cardhive.host import server
 from cardhive.host.files import private_directory
-from cardhive.host.tokens import token_at
 
 app = typer.Typer()
 
@@ -36,7 +38,7 @@ def gateway(
     context: Context = "default",
     data: Annotated[
         Path | None,
-        folder_option("The bearer token and local CA, if not in TENANT/gateways/CONTEXT."),
+        folder_option("The bearer tokens and local CA, if not in TENANT/gateways/CONTEXT."),
     ] = None,
     host: Host = "127.0.0.1",
     port: Port = 8444,
@@ -52,16 +54,25 @@ def gateway(
             max=86_400,
         ),
     ] = SWEEP_SECONDS,
+    privacyidea_from: PrivacyideaFrom = None,
+    radius_clients: RadiusClients = None,
+    radius_port: RadiusPort = 1812,
     log_format: LogFormat = "auto",
     log_level: LogLevel = "info",
 ) -> None:
     """Serve a tenant's tokens and keys as HTTPS and JSON, to holders of a bearer token."""
     listener = service.Listener.open(host, port, names, tls_cert, tls_key)
+    drop_ins = DropIns.open(privacyidea_from, radius_clients, host, radius_port)
 
     async def life(stack: AsyncExitStack) -> None:
-        running = await start_gateway(stack, tenant, context, listener, data, sweep_every)
+        running = await start_gateway(stack, tenant, context, listener, drop_ins, data, sweep_every)
         output.fields(
-            {"Gateway": running.url, "CA": running.ca, "Bearer token": running.token_file}
+            {
+                "Gateway": running.url,
+                "RADIUS": drop_ins.radius_address,
+                "CA": running.ca,
+                "Bearer token": running.token_file if running.token else None,
+            }
         )
         service.announce("The gateway is ready.")
         await service.forever()
@@ -74,16 +85,23 @@ async def start_gateway(
     tenant: Path,
     context: str,
     listener: service.Listener,
+    drop_ins: DropIns,
     directory: Path | None = None,
     sweep_seconds: int = SWEEP_SECONDS,
+    *,
+    needs_token: bool = False,
 ) -> service.Running:
+    """The result has no token if the default one was revoked, unless the caller needs one."""
     client = await stack.enter_async_context(Client(tenant, context=context))
-    # A token for each context, so that a gateway's callers cannot use another's rights.
-    directory = private_directory(directory or tenant / "gateways" / context)
+    directory = private_directory(gateway_folder(tenant, context, directory))
     certificate = listener.certificate(directory)
-    token = token_at(token_file := directory / "gateway.token")
-    api = service.equip(gateway_app(client, token), directory, tenant, certificate)
+    bearers = Bearers(directory)
+    token = bearers.default_token(always=needs_token)
+    api = gateway_app(client, bearers, drop_ins.privacyidea_callers)
+    api = service.equip(api, directory, tenant, certificate)
     await stack.enter_async_context(server.serve(api, listener.sock, certificate))
+    if sock := drop_ins.radius_socket:
+        await stack.enter_async_context(radius.serve(client, sock, drop_ins.radius_clients))
     if sweep_seconds:
         await stack.enter_async_context(sweeping(client, sweep_seconds))
-    return service.Running(listener.url, certificate.ca, token_file, token)
+    return service.Running(listener.url, certificate.ca, bearers.default_path, token or "")

@@ -20,6 +20,7 @@ from cardhive.protocol.errors import (
 COMMANDS = {
     "dev": "Run a virtual hive, a controller and a gateway, to try things out.",
     "token": "Enrol and verify one-time password tokens.",
+    "user": "Log a user in, and look after their recovery codes.",
     "key": "Make keys and sign with them.",
     "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",
     "context": "Give each of a tenant's servers only the rights that it needs.",
@@ -27,6 +28,7 @@ COMMANDS = {
     "audit": "Export and check the cards' signed record of a tenant's use.",
     "witness": "Rebuild a tenant's memory of its tokens and keys.",
     "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
+    "bearer": "Make, list and revoke a gateway's bearer tokens.",
     "serve": "Run the controller.",
     "console": "Invite operators to the console, and see who did what.",
     "database": "Back up and restore the controller's database.",

@@ -28,7 +28,7 @@ from cardhive.client._types import TokenHash, TokenType
 
 _REFUSALS = {
     "wrong_code": "the code or the PIN is wrong",
-    "malformed_code": "that is not this token's number of digits",
+    "malformed_code": "the token's codes have another form",
     "replayed": "the code has been used",
     "backoff": "too many failures",
     "locked": "the token is locked, until `cardhive token unlock`",
@@ -129,7 +129,7 @@ def verify(
             pin_file = asking.STDIN
         pin = asking.secret(pin_file, "PIN") if pin_file else None
         verdict = client.verify(id, code, pin=pin, at=at)
-    _announce(verdict, json)
+    announce(verdict, json)
 
 
 @app.command()
@@ -145,7 +145,7 @@ def resync(
     """Find a token that has drifted, by two codes in a row."""
     with BlockingClient(tenant, context=context) as client:
         verdict = client.resync(id, [_code(first), _code(second)], at=at)
-    _announce(verdict, json)
+    announce(verdict, json)
 
 
 @app.command()
@@ -154,6 +154,22 @@ def unlock(id: Id, tenant: Tenant, context: Context = "default", json: Json = Fa
     with BlockingClient(tenant, context=context) as client:
         client.unlock(id)
     output.report({"id": id, "unlocked": True}, f"Unlocked {id}.", json=json)
+
+
+@app.command()
+def disable(id: Id, tenant: Tenant, context: Context = "default", json: Json = False) -> None:
+    """Refuse a token's codes until it is enabled."""
+    with BlockingClient(tenant, context=context) as client:
+        client.disable_token(id)
+    output.report({"id": id, "disabled": True}, f"Disabled {id}.", json=json)
+
+
+@app.command()
+def enable(id: Id, tenant: Tenant, context: Context = "default", json: Json = False) -> None:
+    """Take a disabled token's codes again."""
+    with BlockingClient(tenant, context=context) as client:
+        client.enable_token(id)
+    output.report({"id": id, "disabled": False}, f"Enabled {id}.", json=json)
 
 
 @app.command()
@@ -212,7 +228,7 @@ def _code(argument: str) -> str:
     return asking.secret(asking.STDIN, "code") if argument == "-" else argument
 
 
-def _announce(verdict: Verdict, json: bool) -> None:
+def announce(verdict: Verdict, json: bool) -> None:
     sentence = "Accepted."
     if not verdict:
         sentence = f"Refused: {_REFUSALS.get(str(verdict.reason), verdict.reason)}."

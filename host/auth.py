@@ -1,6 +1,7 @@
 """Bearer tokens, and the parts of an app that demand one."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
 from fastapi.security import HTTPBearer
@@ -16,6 +17,14 @@ Authenticator = Callable[[str], Awaitable[object]]
 
 # ASCII only, which is all that `hmac.compare_digest` takes.
 _AUTHORIZATION = re.compile(r"bearer +([!-~]{1,1024})", re.IGNORECASE | re.ASCII)
+
+
+class LimitedCaller(ABC):
+    """A caller whose token opens only some of the routes that its authenticator covers."""
+
+    @abstractmethod
+    def require_access(self, method: str, path: str) -> None:
+        """Raises `ForbiddenError` for the others."""
 
 
 class _BearerToken(HTTPBearer):

@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cardhive.host.auth import Guards, bearer_token
+from cardhive.host.auth import Guards, LimitedCaller, bearer_token
 from cardhive.host.bodies import (
     JSON_MEDIA_TYPE,
     MAX_BODY_BYTES,
@@ -86,7 +86,9 @@ class Gate:
         request = Request(scope)
         route_path = scope["path"].removeprefix(scope.get("root_path", ""))
         if authenticate := self._guards.covering(route_path):
-            request.state.caller = await authenticate(await bearer_token(request))
+            request.state.caller = caller = await authenticate(await bearer_token(request))
+            if isinstance(caller, LimitedCaller):
+                caller.require_access(scope["method"], route_path)
         limit = self._body_limits.get(route_path, MAX_BODY_BYTES)
         body = await read_body(request.headers, receive, limit)
         if is_meant_as_json(request.headers, body):

@@ -95,6 +95,16 @@ def routes(client: Client) -> Router:
         """Clear a token's failures, with its back-off and its lock."""
         await client.unlock(id)
 
+    @router.post("/{id}/disable", status_code=204, responses=NOT_FOUND)
+    async def disable_token(id: Id) -> None:
+        """Refuse a token's codes until it is enabled."""
+        await client.disable_token(id)
+
+    @router.post("/{id}/enable", status_code=204, responses=NOT_FOUND)
+    async def enable_token(id: Id) -> None:
+        """Take a disabled token's codes again."""
+        await client.enable_token(id)
+
     @router.get("")
     async def list_tokens(
         user: Annotated[str | None, Query(description="Only this user's.")] = None,

@@ -3,12 +3,15 @@
 import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
 from cardhive.client._gateway.app import gateway_app
+from cardhive.client._gateway.bearers import Bearers
 from cardhive.host.server import listen, serve, url_of
 from cardhive.host.tls import client_context
 
@@ -84,10 +87,14 @@ async def calling(url, ca, token):
 
 
 @asynccontextmanager
-async def running_gateway(client, certificate):
+async def running_gateway(client, certificate, folder=None, **options):
     socket = listen("127.0.0.1", 0)
-    async with (
-        serve(gateway_app(client, BEARER_TOKEN), socket, certificate),
-        calling(url_of(socket), certificate.ca, BEARER_TOKEN) as caller,
-    ):
-        yield caller
+    with TemporaryDirectory() as scratch:
+        bearers = Bearers(folder or Path(scratch))
+        bearers.default_path.write_text(BEARER_TOKEN)
+        token = bearers.default_token()
+        async with (
+            serve(gateway_app(client, bearers, **options), socket, certificate),
+            calling(url_of(socket), certificate.ca, token) as caller,
+        ):
+            yield caller

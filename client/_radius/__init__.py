@@ -1,0 +1,1 @@
+"""RADIUS with PAP, for VPNs, switches and PAM."""

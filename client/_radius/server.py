@@ -1,0 +1,152 @@
+"""Answering on a UDP port, with bounded work and the same answer to a retransmission."""
+
+import asyncio
+import errno
+import hashlib
+import logging
+import socket
+import time
+from collections import Counter, OrderedDict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from cardhive.client import (
+    CardhiveError,
+    Client,
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    OutOfCreditsError,
+)
+from cardhive.client._logins.addresses import narrowest
+from cardhive.client._radius.clients import RadiusClient
+from cardhive.client._radius.packets import AccessRequest
+from cardhive.host.bugs import describe_bug
+from cardhive.host.logs import fields
+from cardhive.host.server import DRAIN_SECONDS
+
+MAX_IN_FLIGHT = 512
+MAX_IN_FLIGHT_PER_CLIENT = 128
+KEPT_SECONDS = 60
+MAX_KEPT = 20_000
+
+_Peer = tuple[str | Any, int]
+_Key = tuple[_Peer, bytes]
+
+_log = logging.getLogger("cardhive.radius")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take a UDP port, or with 0 any free one."""
+    failure = f"cannot listen on {host} UDP port {port}"
+    if not 0 <= port <= 65535:
+        raise InvalidInputError(f"{failure}: a port is a number from 0 to 65535")
+    try:
+        choices = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        family, kind, _, _, address = min(choices, key=lambda it: it[0] != socket.AF_INET)
+        sock = socket.socket(family, kind)
+        try:
+            sock.bind(address)
+        except OSError:
+            sock.close()
+            raise
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ConflictError(f"{failure}: the port is already in use") from error
+        raise InvalidInputError(f"{failure}: {error.strerror}") from error
+    return sock
+
+
+@asynccontextmanager
+async def serve(
+    client: Client, sock: socket.socket, clients: Sequence[RadiusClient]
+) -> AsyncIterator[None]:
+    """Answer on `sock` until the block ends, then finish the logins in flight and close it."""
+    server = _Server(client, clients)
+    transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+        lambda: server, sock=sock
+    )
+    try:
+        yield
+    finally:
+        await server.drain()
+        transport.close()
+
+
+class _Server(asyncio.DatagramProtocol):
+    def __init__(self, client: Client, clients: Sequence[RadiusClient]) -> None:
+        self._client = client
+        self._clients = {it.network: it for it in clients}
+        self._in_flight: dict[_Key, asyncio.Task[None]] = {}
+        self._load: Counter[str] = Counter()
+        self._kept: OrderedDict[_Key, tuple[float, bytes]] = OrderedDict()
+        self._stopping = False
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport: asyncio.DatagramTransport = transport
+
+    def datagram_received(self, data: bytes, addr: _Peer) -> None:
+        try:
+            self._take(data, addr)
+        except InvalidInputError as error:
+            _log.warning("a packet was dropped: %s", error, extra=fields(peer=addr[0]))
+        except Exception as error:  # The loop would close the port.
+            _log.error("a packet was dropped: %s", describe_bug(error))
+
+    async def drain(self) -> None:
+        self._stopping = True
+        if tasks := list(self._in_flight.values()):
+            await asyncio.wait(tasks, timeout=DRAIN_SECONDS)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _take(self, datagram: bytes, peer: _Peer) -> None:
+        if (network := narrowest(self._clients, peer[0])) is None:
+            raise InvalidInputError("no client has this address")
+        sender, key = self._clients[network], (peer, hashlib.sha256(datagram).digest())
+        self._forget_old_replies()
+        if key in self._kept:
+            self._transport.sendto(self._kept[key][1], peer)
+        elif key not in self._in_flight and not self._stopping:
+            request = AccessRequest(datagram, sender)
+            is_full = len(self._in_flight) >= MAX_IN_FLIGHT
+            if is_full or self._load[sender.name] >= MAX_IN_FLIGHT_PER_CLIENT:
+                raise InvalidInputError("too many logins are under way")
+            self._load[sender.name] += 1
+            self._in_flight[key] = asyncio.create_task(self._answer(request, sender, key))
+
+    async def _answer(self, request: AccessRequest, sender: RadiusClient, key: _Key) -> None:
+        """Without a verdict there is no answer, so the client tries again, or another server."""
+        try:
+            reply = request.reply(accept=await self._accepts(request, sender))
+            self._kept[key] = time.monotonic(), reply
+            self._transport.sendto(reply, key[0])
+        except CardhiveError as error:
+            _log.warning("a login has no verdict: %s", error, extra=fields(client=sender.name))
+        except Exception as error:
+            _log.error("a login failed with %s", describe_bug(error))
+        finally:
+            del self._in_flight[key]
+            self._load[sender.name] -= 1
+
+    async def _accepts(self, request: AccessRequest, sender: RadiusClient) -> bool:
+        try:
+            login = await self._client.login(*request.credentials())
+        except (InvalidInputError, NotFoundError, OutOfCreditsError) as error:
+            cause = str(error)
+        else:
+            if login.accepted:
+                return True
+            cause = str(login.reason)
+        # People type passwords into the name's field, so names stay out of the log.
+        _log.info("a login was rejected: %s", cause, extra=fields(client=sender.name))
+        return False
+
+    def _forget_old_replies(self) -> None:
+        oldest = time.monotonic() - KEPT_SECONDS
+        while self._kept and (
+            len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] < oldest
+        ):
+            self._kept.popitem(last=False)
