@@ -31,6 +31,7 @@ ROWS = (
     "store",
     "importing",
     "scaling",
+    "cluster",
     "virtual",
 )
 OPTIONAL_ROWS = ("peers",)

@@ -7,6 +7,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from benchmarks.apart import Apart
 from benchmarks.appliance import Address, Appliance, Array, Meters, Reading
@@ -52,6 +53,20 @@ class Crowd:
         self.tenants = tenants
         self._next = zipf(tenants, random.Random(0))
 
+    @classmethod
+    async def of(
+        cls, tenants: Tenants, size: int, outstanding: int, *, metered: bool = False
+    ) -> Self:
+        by_share: dict[float, Tenant] = {}
+
+        async def add(share: float) -> None:
+            tenant = by_share[share] = await tenants.add(metered=metered)
+            await tenant.stock_for(share * outstanding)
+
+        shares = zipf_shares(size)
+        await in_parallel(partial(add, share) for share in shares)
+        return cls([by_share[share] for share in shares])
+
     async def verify(self) -> None:
         await self._next().verify_any()
 
@@ -63,15 +78,7 @@ class Hive:
     tenants: Tenants
 
     async def crowd(self, size: int, outstanding: int, *, metered: bool = False) -> Crowd:
-        by_share: dict[float, Tenant] = {}
-
-        async def add(share: float) -> None:
-            tenant = by_share[share] = await self.tenants.add(metered=metered)
-            await tenant.stock_for(share * outstanding)
-
-        shares = zipf_shares(size)
-        await in_parallel(partial(add, share) for share in shares)
-        return Crowd([by_share[share] for share in shares])
+        return await Crowd.of(self.tenants, size, outstanding, metered=metered)
 
     async def measure(self, array: Array, window: Window, *loops: Loop) -> Usage:
         """Run the loops against paced cards, behind a controller that has just started."""

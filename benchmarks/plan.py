@@ -22,6 +22,7 @@ class Plan:
     """Those that are really enrolled and verified, in a filled store or on a peer."""
     imported_tokens: int = 100_000
     scaling_cards: tuple[int, ...] = (1, 4, 16, 64, 256)
+    cards_per_controller: int = 20
     virtual_cards: int = 1000
     sizing_rates: tuple[int, ...] = (2, 10, 50, 200, 1000)
     time_share: float = 1
@@ -43,6 +44,7 @@ SHORT = Plan(
     active_tokens=40,
     imported_tokens=200,
     scaling_cards=(1, 4),
+    cards_per_controller=2,
     virtual_cards=100,
     sizing_rates=(2,),
     time_share=0.1,

@@ -79,7 +79,9 @@ def _listens(pid: int, port: int) -> bool:
 
 
 def program(name: str) -> Path:
-    if (path := shutil.which(name)) is None:
+    # Debian keeps PostgreSQL's off the PATH.
+    hidden = max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    if (path := shutil.which(name) or hidden) is None:
         raise NotFoundError(f"there is no {name} on the PATH: see docs/performance.md")
     return Path(path).resolve()
 

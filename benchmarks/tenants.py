@@ -26,6 +26,7 @@ from cardhive.client._objects import Objects, clock
 from cardhive.client._remote import Remote
 from cardhive.client._session import Context, Session
 from cardhive.client._setup import enrol
+from cardhive.client._spread import Spread
 from cardhive.client._tenant import TenantFile, TenantFolder
 from cardhive.client._turns import FileTurns
 from cardhive.client._witness import Entry, Witness
@@ -135,6 +136,9 @@ class Tenants:
                     yield cls(folder, address, remote, manifest, witness, turns)
         finally:
             await witness.close()
+
+    def spread_over(self, urls: list[str]) -> None:
+        self._remote._spread = Spread(urls, self._remote._probe)
 
     async def connect(self, connections: int) -> None:
         """Open them ahead of a load. Handshakes in an open loop would feed on their own delay."""

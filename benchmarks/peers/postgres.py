@@ -16,7 +16,7 @@ _READY_SECONDS = 1
 
 
 @asynccontextmanager
-async def running_postgres() -> AsyncIterator[tuple[str, int]]:
+async def running_postgres(scheme: str = "postgresql+psycopg2") -> AsyncIterator[tuple[str, int]]:
     """Gives its URL and its process id."""
     # It refuses to run as root, and another user may not be able to reach our own folders.
     user = "nobody" if os.geteuid() == 0 else None
@@ -32,4 +32,4 @@ async def running_postgres() -> AsyncIterator[tuple[str, int]]:
         options = ["-D", "data", "-h", LOOPBACK, "-p", str(port), "-k", ""]
         async with Command([program("postgres"), *options], folder, {}, user).serving(port) as pid:
             await asyncio.sleep(_READY_SECONDS)  # It listens a moment before it lets anyone in.
-            yield f"postgresql+psycopg2://bench:{password}@{LOOPBACK}:{port}/postgres", pid
+            yield f"{scheme}://bench:{password}@{LOOPBACK}:{port}/postgres", pid
