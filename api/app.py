@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from cardhive.api import operator, oversight, sealed
+from cardhive.api import cards, operator, oversight, sealed
 from cardhive.api.console.site import add_console
 from cardhive.api.monitoring import monitor_controller
 from cardhive.controller.service import Controller
@@ -20,12 +20,13 @@ def controller_app(controller: Controller, operator_token: str) -> FastAPI:
     )
     # A route that is not named here is the operator's.
     require_token(app, "/", accepting(operator_token))
-    for path in (*sealed.PATHS_FOR_CONTEXTS, *oversight.PATHS_FOR_CONTEXTS):
+    for path in (*sealed.PATHS_FOR_CONTEXTS, *oversight.PATHS_FOR_CONTEXTS, *cards.PATHS):
         require_token(app, path, controller.contexts.authenticate)
     for path in ("/v1/hive", *sealed.PATHS_FOR_ORDERS, *oversight.PATHS_FOR_ORDERS):
         require_token(app, path, None)
     allow_large_body(app, operator.TRANSCRIPT_PATH, 2 * MAX_TRANSCRIPT_BYTES)
     include_busy_router(app, sealed.routes(controller), "submit")
+    app.include_router(cards.routes(controller))
     app.include_router(oversight.routes(controller))
     app.include_router(operator.routes(controller))
     add_console(app, controller, operator_token)

@@ -137,5 +137,5 @@ def _show(key: Key, json: bool) -> None:
         output.as_json(key)
         return
     output.details(key, "public_key_pem")
-    for line in key.public_key_pem.splitlines():
+    for line in (key.public_key_pem or "").splitlines():
         output.say(line)

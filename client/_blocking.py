@@ -7,7 +7,11 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+
 from cardhive.client._client import Client
+from cardhive.client._keys import adapters
 from cardhive.client._tenant import DEFAULT_CONTEXT
 
 _Arguments = ParamSpec("_Arguments")
@@ -32,8 +36,14 @@ def _blocking(
 class BlockingClient:
     """`Client`'s methods, run on a loop of its own. Use it with `with`, from any thread."""
 
-    def __init__(self, tenant: str | os.PathLike[str], *, context: str = DEFAULT_CONTEXT) -> None:
-        self._client = Client(tenant, context=context)
+    def __init__(
+        self,
+        tenant: str | os.PathLike[str],
+        *,
+        context: str = DEFAULT_CONTEXT,
+        cross_check: float = 0,
+    ) -> None:
+        self._client = Client(tenant, context=context, cross_check=cross_check)
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def __enter__(self) -> Self:
@@ -60,6 +70,10 @@ class BlockingClient:
             self._thread.join()
             loop.close()
 
+    def private_key(self, id: str) -> RSAPrivateKey | EllipticCurvePrivateKey:
+        """The key as `cryptography` takes one. It works for as long as this client is open."""
+        return adapters.private_key(self, self.get_key(id))
+
     _open = _blocking(Client.__aenter__)
     _close = _blocking(Client.__aexit__)
 
@@ -79,6 +93,20 @@ class BlockingClient:
     revoke_recovery_codes = _blocking(Client.revoke_recovery_codes)
     generate_key = _blocking(Client.generate_key)
     sign = _blocking(Client.sign)
+    import_key = _blocking(Client.import_key)
+    import_exponent = _blocking(Client.import_exponent)
+    attest_key = _blocking(Client.attest_key)
+    decrypt = _blocking(Client.decrypt)
+    derive = _blocking(Client.derive)
+    mac = _blocking(Client.mac)
+    wrap_key = _blocking(Client.wrap_key)
+    unwrap_key = _blocking(Client.unwrap_key)
+    random = _blocking(Client.random)
+    batch = _blocking(Client.batch)
+    modexp = _blocking(Client.modexp)
+    modexp_many = _blocking(Client.modexp_many)
+    modexp_stored = _blocking(Client.modexp_stored)
+    modexp_sizes = _blocking(Client.modexp_sizes)
     get_key = _blocking(Client.get_key)
     list_keys = _blocking(Client.list_keys)
     delete_key = _blocking(Client.delete_key)

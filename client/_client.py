@@ -9,31 +9,25 @@ from typing import Self
 from cardhive.client import _input
 from cardhive.client._connection import Connection, connect
 from cardhive.client._credits import read_balance
-from cardhive.client._keys import Keys, key_of
+from cardhive.client._keys.methods import KeyMethods
 from cardhive.client._logins.login import Logins
 from cardhive.client._logins.marks import Marks
 from cardhive.client._logins.recovery import RecoveryCodes
 from cardhive.client._names import Label
-from cardhive.client._objects import Objects, clock
+from cardhive.client._objects import Objects, expiry_of
 from cardhive.client._tenant import DEFAULT_CONTEXT
 from cardhive.client._tokens import Tokens, token_of
 from cardhive.client._types import (
     Balance,
     Enrolment,
-    Key,
-    KeyType,
-    KeyUsage,
     Login,
     Page,
-    SignatureHash,
-    SignatureScheme,
     Token,
     TokenHash,
     TokenType,
     Verdict,
 )
-from cardhive.protocol.channel import CLOCK_MODULUS
-from cardhive.protocol.codes import Flag, Hash, ObjectType, Usage
+from cardhive.protocol.codes import Hash, ObjectType
 from cardhive.protocol.errors import InvalidInputError
 from cardhive.protocol.payloads import COUNTER_LIMIT, Creation, Policy
 
@@ -42,15 +36,27 @@ _MAX_WINDOW = 100
 _MAX_FAILURE_LIMIT = 100
 
 
-class Client:
+class Client(KeyMethods):
     """One context of one tenant. Use it with `async with`, from any number of tasks.
 
     A refused code is a `Verdict`. Every exception means that the outcome is unknown, or that
     nothing was tried: never let a login through on one.
     """
 
-    def __init__(self, tenant: str | os.PathLike[str], *, context: str = DEFAULT_CONTEXT) -> None:
-        """`tenant` is the folder that `cardhive tenant create` made."""
+    def __init__(
+        self,
+        tenant: str | os.PathLike[str],
+        *,
+        context: str = DEFAULT_CONTEXT,
+        cross_check: float = 0,
+    ) -> None:
+        """`tenant` is the folder that `cardhive tenant create` made.
+
+        `cross_check` is the share of keys' results, from 0 to 1, that a second card repeats.
+        """
+        if not isinstance(cross_check, int | float) or not 0 <= cross_check <= 1:
+            raise InvalidInputError("cross_check must be a share from 0 to 1")
+        self._cross_check = cross_check
         self._directory = Path(tenant)
         self._context = context
         self._stack = AsyncExitStack()
@@ -60,6 +66,7 @@ class Client:
         if self._open:
             raise RuntimeError("this client is open already")
         self._open = await self._stack.enter_async_context(connect(self._directory, self._context))
+        self._objects.session.cross_check = self._cross_check
         return self
 
     async def __aexit__(self, *_exception: object) -> None:
@@ -130,7 +137,7 @@ class Client:
         )
         return await Tokens(self._objects).enrol(
             label,
-            Creation(object_type, policy.encode(), expiry=_expiry(expires_at)),
+            Creation(object_type, policy.encode(), expiry=expiry_of(expires_at)),
             None if secret is None else _input.secret_bytes(secret),
             _input.number("counter", counter, 0, COUNTER_LIMIT - 1),
             None if pin is None else _input.text("a PIN", pin),
@@ -201,47 +208,6 @@ class Client:
     async def revoke_recovery_codes(self, user: str) -> None:
         await RecoveryCodes(self._objects).revoke(user)
 
-    async def generate_key(
-        self,
-        id: str,
-        type: KeyType = "rsa2048",
-        *,
-        usage: KeyUsage = "sign",
-        own_budget: bool = False,
-        expires_at: int | None = None,
-    ) -> Key:
-        """Have a card make a key. Its private half never exists outside cards.
-
-        With `own_budget`, each signature costs one of the credits granted to this key alone.
-        """
-        object_type = ObjectType[_input.choice("type", type, KeyType)]
-        terms = bytes([Usage[_input.choice("usage", usage, KeyUsage)], 0, 0, 0])
-        label = Label(kind="key", id=_input.text("an id", id))
-        flags = Flag.OWN_ACCOUNT if own_budget else Flag.NONE
-        creation = Creation(object_type, terms, flags, _expiry(expires_at))
-        return await Keys(self._objects).generate(label, creation)
-
-    async def sign(
-        self,
-        id: str,
-        digest: bytes,
-        *,
-        scheme: SignatureScheme = "pkcs1",
-        hash: SignatureHash = "sha256",
-    ) -> bytes:
-        """Sign a digest that the caller computed with `hash`."""
-        return await Keys(self._objects).sign(id, digest, scheme, hash)
-
-    async def get_key(self, id: str) -> Key:
-        return key_of(await self._objects.get("key", id))
-
-    async def list_keys(self, *, after: str | None = None, limit: int = 100) -> Page[Key]:
-        """In order of id."""
-        return await self._objects.page("key", after, limit, key_of)
-
-    async def delete_key(self, id: str) -> None:
-        await self._objects.delete("key", id)
-
     async def balance(self, key: str | None = None) -> Balance:
         """The tenant's credits, or those of a key with its own budget. Every card signs for it."""
         return await read_balance(self._connection, key)
@@ -249,11 +215,3 @@ class Client:
     async def remove_expired(self) -> int:
         """Delete the tokens and keys that have expired, and return their number."""
         return await self._objects.remove_expired()
-
-
-def _expiry(expires_at: int | None) -> int:
-    if expires_at is None:
-        return 0
-    return _input.number(
-        "expires_at, a Unix time to come,", expires_at, clock() + 1, CLOCK_MODULUS - 1
-    )

@@ -35,6 +35,14 @@ def number(name: str, value: int, lowest: int, highest: int) -> int:
     return value
 
 
+def sized(name: str, value: bytes, sizes: range) -> bytes:
+    if not isinstance(value, bytes) or len(value) not in sizes:
+        span = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else str(sizes[0])
+        steps = f", in steps of {sizes.step}" if sizes.step > 1 else ""
+        raise InvalidInputError(f"{name} has {span} bytes{steps}")
+    return value
+
+
 def choice(name: str, value: str, literal: Any) -> str:
     """The value as the protocol's enums spell it."""
     if value not in get_args(literal):

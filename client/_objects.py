@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -20,6 +20,7 @@ from cardhive.client._turns import Turns
 from cardhive.client._types import Page
 from cardhive.client._witness import Entry, Witness, unknown
 from cardhive.protocol.blob import TAIL_SIZE, key_version_of
+from cardhive.protocol.channel import CLOCK_MODULUS
 from cardhive.protocol.codes import Operation, Right, Size
 from cardhive.protocol.errors import (
     CardhiveError,
@@ -36,6 +37,14 @@ _Item = TypeVar("_Item")
 
 def clock() -> int:
     return int(time.time())
+
+
+def expiry_of(expires_at: int | None) -> int:
+    if expires_at is None:
+        return 0
+    return _input.number(
+        "expires_at, a Unix time to come,", expires_at, clock() + 1, CLOCK_MODULUS - 1
+    )
 
 
 def with_copy(entry: Entry, reply: Reply) -> Entry:
@@ -90,6 +99,8 @@ class Objects:
         creation: Creation,
         details: bytes,
         complete: Callable[[Entry, bytes], Entry],
+        *,
+        amend: Callable[[Request], Request] = lambda request: request,
     ) -> tuple[Entry, Reply]:
         """`complete` adds to the entry what follows the instance in the card's reply."""
         object_id = self.id_of(label.kind, label.id)
@@ -97,6 +108,9 @@ class Objects:
         creation = replace(creation, flags=creation.flags | self.session.context.terms.flags)
         payload = creation.encode() + details
         request = Request(operation, object_id, None, clock(), payload, label=sealed_label)
+        if operation is Operation.GENERATE_KEY:
+            request = replace(request, key_type=creation.type)
+        request = amend(request)
         async with self.turns.take(object_id):
             known = await self.witness.find(object_id)
             if known and not known.deleting:
@@ -169,9 +183,17 @@ class Objects:
         payload: bytes = b"",
         *,
         spends: bool = False,
+        avoid: Sequence[bytes] = (),
     ) -> Reply:
         request = Request(
-            operation, entry.object_id, entry.instance, now, payload, entry.version, spends
+            operation,
+            entry.object_id,
+            entry.instance,
+            now,
+            payload,
+            entry.version,
+            spends,
+            avoid=avoid,
         )
         try:
             reply = await self._send_or_restore(entry, request)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from cardhive.client._audit import examined
 from cardhive.client._connection import Connection, connect
-from cardhive.client._keys import with_modulus
+from cardhive.client._keys.records import with_public
 from cardhive.client._logins.marks import Marks
 from cardhive.client._objects import Objects, clock
 from cardhive.client._restore import for_each
@@ -23,6 +23,7 @@ from cardhive.client._trail import export_trail
 from cardhive.client._witness import Entry, Witness
 from cardhive.protocol.codes import Operation
 from cardhive.protocol.errors import IntegrityError
+from cardhive.protocol.keys import WARM_TYPES
 from cardhive.protocol.messages import StoredObject
 from cardhive.protocol.payloads import COUNTER_LIMIT, Description, Policy
 
@@ -151,10 +152,10 @@ class _Rebuilder:
             **vars(card.header),
             **vars(self.objects.names.open(stored.label, stored.id)),
         )
-        if entry.kind != "key":
+        if entry.type not in WARM_TYPES:
             return entry
         request = Request(Operation.PUBLIC_KEY, stored.id, card.instance, clock())
-        return with_modulus(entry, (await self.objects.session.send(request)).require_ok())
+        return with_public(entry, (await self.objects.session.send(request)).require_ok())
 
 
 def _merged(known: Entry, found: Entry) -> Entry:

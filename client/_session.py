@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -12,7 +12,7 @@ from cardhive.client._hive import newest_transcript
 from cardhive.client._remote import Remote
 from cardhive.client._tenant import ContextFile, TenantFolder
 from cardhive.protocol.channel import Channel, Exchange
-from cardhive.protocol.codes import Operation, Outcome, Right
+from cardhive.protocol.codes import ObjectType, Operation, Outcome, Right
 from cardhive.protocol.context import ContextTerms, decode_context_order
 from cardhive.protocol.documents import Document
 from cardhive.protocol.errors import (
@@ -41,7 +41,7 @@ ContextSource = Callable[[bool], ContextFile]
 
 _RELOAD_SECONDS = 1.0
 _HIVE_SECONDS = 60.0
-_SLOW = (Operation.GENERATE_KEY, Operation.RESYNC)
+_SLOW = (Operation.GENERATE_KEY, Operation.RESYNC, Operation.RESCALE)
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ class Request:
     spends: bool = False
     label: bytes = b""
     blob: bytes = b""
+    parts: Sequence[bytes] = ()
+    source: bytes | None = None
+    key_type: ObjectType | None = None
+    avoid: Sequence[bytes] = ()
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,8 @@ class Session:
         self.remote = remote
         self.manifest = manifest
         self.context = context
+        self.cross_check = 0.0
+        """The share of keys' results that a second card repeats."""
         self._source = source
         self._mending = asyncio.Lock()
         self._mendings = 0
@@ -144,7 +150,7 @@ class Session:
             raise ForbiddenError(f"this context lacks the {str(right.name).lower()} right")
 
     async def send(self, request: Request) -> Reply:
-        if request.operation is Operation.CREATE_TOKEN:
+        if request.operation.has_envelope:
             return await self._send_secret(request)
         return await self.authorised(lambda context: self._send(context, request))
 
@@ -213,7 +219,7 @@ class Session:
             request.instance,
             request.now,
             request.payload,
-            import_key=self.manifest.import_key if operation is Operation.CREATE_TOKEN else None,
+            import_key=self.manifest.import_key if operation.has_envelope else None,
         )
         submission = Submission(
             request=exchange.request.encoded,
@@ -222,6 +228,10 @@ class Session:
             spends=request.spends,
             label=request.label,
             blob=request.blob,
+            parts=list(request.parts) or None,
+            source=request.source,
+            key_type=request.key_type.name.lower() if request.key_type else None,
+            avoid=list(request.avoid) or None,
         )
         token, slow = context.file.bearer_token, operation in _SLOW
         try:

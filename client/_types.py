@@ -1,13 +1,16 @@
 """What the SDK returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Generic, Literal, TypeVar
 
 TokenType = Literal["hotp", "totp"]
 TokenHash = Literal["sha1", "sha256", "sha512"]
-KeyType = Literal["rsa2048"]
-KeyUsage = Literal["sign"]
-SignatureScheme = Literal["pkcs1"]
+KeyType = Literal["rsa2048", "rsa3072", "rsa4096", "p256", "aes256", "hmac"]
+StoredKeyType = KeyType | Literal["modexp1024", "modexp2048", "modexp3072", "modexp4096"]
+KeyUsage = Literal["sign", "decrypt", "derive", "oprf", "updatable", "wrap", "mac", "modexp"]
+KeyOperation = Literal["sign", "decrypt", "derive", "mac", "wrap", "unwrap"]
+SignatureScheme = Literal["pkcs1", "pss", "ecdsa"]
+OaepHash = Literal["sha1", "sha256", "sha384", "sha512"]
 SignatureHash = Literal["sha256", "sha384", "sha512"]
 Reason = Literal[
     "wrong_code", "malformed_code", "replayed", "backoff", "locked", "expired", "disabled"
@@ -70,12 +73,27 @@ class Login(Verdict):
 @dataclass(frozen=True, kw_only=True)
 class Key:
     id: str
-    type: KeyType
+    type: StoredKeyType
     usage: KeyUsage
-    public_key_pem: str
+    public_key_pem: str | None
+    """Only RSA and P-256 keys have one."""
+    imported: bool
     metered: bool
     own_budget: bool
     expires_at: int | None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One item of a batch. `data` is what the method of that name takes after the key's id."""
+
+    operation: KeyOperation
+    id: str
+    data: bytes = field(repr=False)
+    _: KW_ONLY
+    scheme: SignatureScheme | None = None
+    hash: OaepHash = "sha256"
+    label: bytes = b""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,14 @@ from cardhive.protocol import blob as blobs
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import CardError
 from cardhive.protocol.channel import SealedRequest
-from cardhive.protocol.codes import Effect, Operation, Status
+from cardhive.protocol.codes import Effect, Flag, Operation, Status
 from cardhive.protocol.errors import (
     ConflictError,
     IntegrityError,
     InvalidInputError,
     NotFoundError,
 )
+from cardhive.protocol.keys import WARM_TYPES
 from cardhive.protocol.messages import Credits, Delivery, Submission
 
 
@@ -41,8 +42,15 @@ class Objects:
 
     async def submit(self, caller: Caller, submission: Submission) -> Delivery:
         request = SealedRequest.decode(submission.request)
+        if request.operation is Operation.RANDOM:
+            return Delivery(reply=(await self._ask(CardRequest(caller, request))).reply)
+        if request.operation is Operation.PREPARE_MODEXP:
+            answer = await self._make(_making(caller, request, submission))
+            return Delivery(reply=answer.reply, blob=answer.blob)
+        if request.operation is Operation.MODEXP and submission.blob:
+            return await self._use(caller, request, _loose(caller, request, submission), submission)
         # Using a key changes nothing, so any number of cards may do it at once.
-        if request.operation.uses_warm_key:
+        if request.operation.is_long and not request.operation.creates:
             row = await self.store.find(caller.tenant, request.object_id)
             return await self._use(caller, request, row, submission)
         async with self.turn(caller.tenant, request.object_id):
@@ -50,7 +58,7 @@ class Objects:
             if row and row.request_tag == request.tag:
                 return _delivery(request, row)
             if request.operation.creates:
-                return await self._create(caller, request, row, submission.label)
+                return await self._create(caller, request, row, submission)
             if request.operation is Operation.RESTORE:
                 return await self._restore(caller, request, row, submission)
             return await self._use(caller, request, row, submission)
@@ -60,6 +68,8 @@ class Objects:
     ) -> Delivery:
         row = _as_expected(found, submission)
         work = _about(caller, request, row.blob, row.instance)
+        if submission.avoid and request.operation.is_long:
+            work = replace(work, avoid=frozenset(submission.avoid))
         if submission.spends and work.payer:
             await self._credits.require_credit(work.payer)
         answer = await self._ask(work)
@@ -75,19 +85,36 @@ class Objects:
         if answer.effect is Effect.DELETE:
             await self.store.delete(row)
         key_version = blobs.key_version_of(row.blob)
-        return Delivery(reply=answer.reply, credits=credits, key_version=key_version)
+        return Delivery(
+            reply=answer.reply, credits=credits, key_version=key_version, card=answer.card
+        )
 
     async def _create(
-        self, caller: Caller, request: SealedRequest, row: Row | None, label: bytes
+        self, caller: Caller, request: SealedRequest, row: Row | None, submission: Submission
     ) -> Delivery:
         if row:
             raise ConflictError("an object with this id exists already")
-        answer = await self._ask(CardRequest(caller, request))
+        work = _making(caller, request, submission)
+        if request.operation is Operation.RESCALE:
+            source = await self.store.find(caller.tenant, submission.source or b"")
+            if source is None:
+                raise NotFoundError("there is no such key to start from")
+            work = replace(_about(caller, request, source.blob), key_id=source.id)
+        answer = await self._make(work)
         if answer.effect is not Effect.CREATE:
             return Delivery(reply=answer.reply)
-        new = _row(caller, request, answer, answer.blob, label)
+        new = _row(caller, request, answer, answer.blob, submission.label)
         await self.store.put(None, new)
         return _delivery(request, new)
+
+    async def _make(self, work: CardRequest) -> Answer:
+        answer = await self._ask(work)
+        try:
+            if answer.effect is Effect.CREATE:
+                blobs.split(answer.blob)
+        except InvalidInputError:
+            raise InvalidInputError("a part of the key is missing or altered") from None
+        return answer
 
     async def _restore(
         self, caller: Caller, request: SealedRequest, row: Row | None, submission: Submission
@@ -136,9 +163,26 @@ def _about(
     caller: Caller, request: SealedRequest, blob: bytes, instance: bytes = b""
 ) -> CardRequest:
     try:
-        return CardRequest(caller, request, *blobs.split(blob), instance)
+        head, parts = blobs.split(blob)
     except InvalidInputError:
         raise DamagedBlobError from None
+    key_type = blobs.Header.of(head).type if parts and request.operation.uses_warm_key else None
+    return CardRequest(caller, request, head, parts, instance, key_type=key_type)
+
+
+def _making(caller: Caller, request: SealedRequest, submission: Submission) -> CardRequest:
+    """Any card can import any key, but it makes only the types that it can use."""
+    key_type = next((it for it in WARM_TYPES if it.name.lower() == submission.key_type), None)
+    return CardRequest(caller, request, imported_parts=submission.parts or (), key_type=key_type)
+
+
+def _loose(caller: Caller, request: SealedRequest, submission: Submission) -> Row:
+    """Any other blob must come from the store, so that a deleted key stays deleted."""
+    if Flag.LOOSE not in blobs.Header.of(submission.blob).flags or not submission.instance:
+        raise InvalidInputError("only a loose exponent comes with its request, and its instance")
+    return Row(
+        caller.tenant, request.object_id, submission.instance, 0, submission.blob, b"", b"", b""
+    )
 
 
 def _as_expected(row: Row | None, submission: Submission) -> Row:

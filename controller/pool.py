@@ -1,6 +1,7 @@
 """The cards at work: a thin asynchronous shell around the scheduler."""
 
 import asyncio
+from collections import Counter
 from collections.abc import (
     AsyncIterator,
     Awaitable,
@@ -14,13 +15,14 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar, cast
 
 from cardhive.controller.rations import Rations
+from cardhive.controller.routes import Route, route_of
 from cardhive.controller.scheduler import Assignment, Job, Scheduler, Tally, Work
 from cardhive.controller.tickets import Ticket, WithdrawnError
 from cardhive.controller.work import CardRequest
 from cardhive.controller.worker import Worker
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, Identity
-from cardhive.protocol.codes import Operation, Status
+from cardhive.protocol.codes import ObjectType, Operation, Status
 from cardhive.protocol.credits import Account
 from cardhive.protocol.errors import CardhiveError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
@@ -36,13 +38,15 @@ GRACE_SECONDS = 3
 _MAX_FAULTS = 2
 # What a card says of a blob under hive keys that it has not got yet.
 _UNOPENED = (Status.BAD_CONTEXT, Status.BAD_BLOB, Status.KEY_COLD)
-_WORK = {
-    Operation.RESYNC: Work.SLOW,
-    Operation.GENERATE_KEY: Work.SLOW,
-    Operation.CREATE_TOKEN: Work.SINGLE,
-    Operation.SIGN: Work.SINGLE,
-    Operation.PUBLIC_KEY: Work.SINGLE,
-}
+_SLOW = (Operation.RESYNC, Operation.RESCALE)
+
+
+def _kind_of(request: CardRequest) -> Work:
+    operation = request.request.operation
+    finds_primes = operation is Operation.GENERATE_KEY and request.key_type is not ObjectType.P256
+    if operation in _SLOW or finds_primes:
+        return Work.SLOW
+    return Work.SINGLE if operation.is_long else Work.QUICK
 
 
 class Observer(Protocol):
@@ -72,6 +76,7 @@ class Pool:
         self._seated: dict[bytes, Worker] = {}
         self._ready: dict[bytes, Worker] = {}
         self._purses: dict[Account, Mapping[bytes, int]] = {}
+        self._travelling: Counter[Route] = Counter()
         self._observers: Sequence[Observer] = ()
         self._rations = Rations()
         self._loop = asyncio.get_running_loop()
@@ -137,10 +142,11 @@ class Pool:
     async def execute(self, request: CardRequest) -> Answer | int:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
-        kind = _WORK.get(operation, Work.QUICK)
+        kind, route = _kind_of(request), route_of(request)
         while True:
-            job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, request.account)
-            answer: Answer | int = await self._run(job)
+            job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, route)
+            run = self._run_on(route, job) if isinstance(route, Route) else self._run(job)
+            answer: Answer | int = await run
             if self.settled.is_set() or answer not in _UNOPENED:
                 return answer
             await self.settled.wait()
@@ -196,11 +202,37 @@ class Pool:
         workers = [self._ready[card_id] for card_id in purses if card_id in self._ready]
         self._purses[account] = purses
         self._start(self._scheduler.serve(account, workers, self._loop.time()))
+        routes = [route for route in self._travelling if route.account == account]
+        for route in routes:
+            self._open(route)
         if not purses:
             del self._purses[account]
-            for job in self._scheduler.waiting_for(account):
-                self._scheduler.cancel(job)
-                job.payload.succeed(Status.NO_CREDIT)
+            lanes: list[Hashable] = [account, *routes]
+            for lane in lanes:
+                for job in self._scheduler.waiting_for(lane):
+                    self._scheduler.cancel(job)
+                    job.payload.succeed(Status.NO_CREDIT)
+
+    async def _run_on(self, route: Route, job: Job[Ticket]) -> Any:
+        """The scheduler knows a route only while requests are on it."""
+        self._travelling[route] += 1
+        try:
+            if self._travelling[route] == 1:
+                self._open(route)
+            return await self._run(job)
+        finally:
+            self._travelling[route] -= 1
+            if not self._travelling[route]:
+                del self._travelling[route]
+                self._scheduler.serve(route, [], self._loop.time())
+
+    def _open(self, route: Route) -> None:
+        self._start(self._scheduler.serve(route, self._cards_on(route), self._loop.time()))
+
+    def _cards_on(self, route: Route) -> list[Worker]:
+        return route.cards(
+            self._ready, self._purses.get(route.account, {}) if route.account else ()
+        )
 
     async def _run(self, job: Job[Ticket]) -> Any:
         ticket, now = job.payload, self._loop.time()
@@ -220,6 +252,12 @@ class Pool:
         """Gives up on a job that still waits, once it has no hope of a card."""
         if not self._ready and self._scheduler.cancel(job):
             job.payload.fail(UnavailableError("no card is ready"))
+        elif (
+            isinstance(job.account, Route)
+            and not self._cards_on(job.account)
+            and self._scheduler.cancel(job)
+        ):
+            job.payload.fail(job.account.dead_end())
         elif self._loop.time() > job.payload.deadline and self._scheduler.cancel(job):
             job.payload.fail(UnavailableError("no card took the request in time"))
         else:
@@ -252,6 +290,8 @@ class Pool:
         for account, purses in self._purses.items():
             if card_id in purses:
                 self.serve(account, purses)
+        for route in self._travelling:
+            self._open(route)
 
     def purse_for(self, worker: Worker, request: CardRequest) -> int:
         return (

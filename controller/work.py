@@ -13,8 +13,10 @@ from cardhive.protocol.codes import Effect, Field, Instruction, ObjectType, Oper
 from cardhive.protocol.context import ContextTerms
 from cardhive.protocol.credits import Account
 from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.keys import part_sizes
 from cardhive.protocol.tenancy import Order
 
+MAKES_WARM_KEY = (Operation.GENERATE_KEY, Operation.RESCALE)
 _UNOPENED = (Status.BAD_BLOB, Status.BAD_CONTEXT, Status.UNKNOWN_FORMAT, Status.WRONG_LENGTH)
 
 
@@ -40,6 +42,14 @@ class CardRequest:
     head: bytes = b""
     parts: Sequence[bytes] = ()
     instance: bytes = b""
+    key_id: bytes | None = None
+    """The id of that object, if the request makes another from it."""
+    imported_parts: Sequence[bytes] = ()
+    """Of the key that the request imports, as the client sealed them."""
+    key_type: ObjectType | None = None
+    """What a card must offer, to take the request."""
+    avoid: frozenset[bytes] = frozenset()
+    """Cards that must not take it."""
 
     @cached_property
     def header(self) -> blobs.Header | None:
@@ -68,13 +78,14 @@ class CardRequest:
         return Record.of(operation, object_id, self.instance, version, refused)
 
     def encode(self, *, key_warm: bool) -> bytes:
-        fields = []
-        if not self.request.operation.uses_warm_key:
+        operation, fields = self.request.operation, []
+        if not operation.uses_warm_key:
             fields = [field(Field.BLOB, self.head)] if self.head else []
         elif not key_warm:
-            fields = [field(Field.KEY_HEAD, self.request.object_id + self.head)]
+            fields = [field(Field.KEY_HEAD, (self.key_id or self.request.object_id) + self.head)]
             fields += [field(Field.KEY_PART, part) for part in self.parts]
-        return b"".join([*fields, field(Field.REQUEST, self.request.encoded)])
+        kind = Field.LONG_REQUEST if operation.is_long else Field.REQUEST
+        return b"".join([*fields, field(kind, self.request.encoded)])
 
 
 async def execute(
@@ -102,12 +113,19 @@ async def execute(
     # What is warm is only ever a guess. If the card disagrees, it gets everything.
     if (first == Status.SLOT_COLD and context_warm) or (first == Status.KEY_COLD and key_warm):
         return await execute(card, batch, slot, purse, context_warm=False, key_warm=False)
-    generated = batch[0].request.operation is Operation.GENERATE_KEY
-    if generated and isinstance(first, Answer) and first.effect is Effect.CREATE:
-        numbers = range(1, len(blobs.KEY_PART_SIZES) + 1)
-        parts = [await card.command(Instruction.READ_KEY_PART, p1=number) for number in numbers]
-        answers[0] = replace(first, blob=first.blob + b"".join(parts))
+    if isinstance(first, Answer) and first.effect is Effect.CREATE:
+        answers[0] = replace(first, blob=first.blob + await _parts(card, batch[0], first.blob))
     return answers
+
+
+async def _parts(card: Card, work: CardRequest, head: bytes) -> bytes:
+    """What follows a new head. If an imported part is bad, the blob comes out too short."""
+    numbers = range(1, len(part_sizes(blobs.Header.of(head).type)) + 1)
+    if work.request.operation in MAKES_WARM_KEY:
+        return b"".join([await card.command(Instruction.READ_KEY_PART, p1=it) for it in numbers])
+    start = work.request.object_id + work.caller.tenant + head
+    pieces = zip(numbers, (start + part for part in work.imported_parts), strict=False)
+    return await _seal(card, Instruction.IMPORT_KEY_PART, pieces) or b""
 
 
 async def reseal_object(card: Card, tenant: bytes, object_id: bytes, blob: bytes) -> bytes | None:
@@ -117,16 +135,18 @@ async def reseal_object(card: Card, tenant: bytes, object_id: bytes, blob: bytes
     except InvalidInputError:
         return None
     pieces = [object_id + tenant + head + part for part in (b"", *parts)]
-    return await _reseal(card, enumerate(pieces))
+    return await _seal(card, Instruction.RESEAL, enumerate(pieces))
 
 
 async def reseal_context(card: Card, sealed: bytes) -> bytes | None:
-    return await _reseal(card, [(ObjectType.CONTEXT, sealed)])
+    return await _seal(card, Instruction.RESEAL, [(ObjectType.CONTEXT, sealed)])
 
 
-async def _reseal(card: Card, pieces: Iterable[tuple[int, bytes]]) -> bytes | None:
+async def _seal(
+    card: Card, instruction: Instruction, pieces: Iterable[tuple[int, bytes]]
+) -> bytes | None:
     try:
-        return b"".join([await card.command(Instruction.RESEAL, it, p1) for p1, it in pieces])
+        return b"".join([await card.command(instruction, it, p1) for p1, it in pieces])
     except CardError as error:
         if error.status in _UNOPENED:
             return None

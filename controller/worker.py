@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol, cast
 
 from cardhive.controller import work
@@ -12,7 +13,7 @@ from cardhive.controller.scheduler import Assignment, Job, Work
 from cardhive.controller.tickets import CalledOffError, Command, Ticket, WithdrawnError
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, CardError, Identity
-from cardhive.protocol.codes import Instruction, Operation, Status
+from cardhive.protocol.codes import Instruction, ObjectType, Status
 from cardhive.protocol.errors import CardhiveError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.messages import CardInfo, CardState
@@ -20,8 +21,8 @@ from cardhive.protocol.messages import CardInfo, CardState
 _log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 10
-# A card can take a minute over an RSA key, if it is unlucky with its primes.
-_SLOW_TURN_SECONDS = 120
+# A card can take minutes over an RSA-4096 key, if it is unlucky with its primes.
+_SLOW_TURN_SECONDS = 240
 _IDLE_CHECK_SECONDS = 2
 _FIRST_PAUSE_SECONDS = 0.1
 _MAX_PAUSE_SECONDS = 2.0
@@ -71,6 +72,10 @@ class Worker:
     def card_id(self) -> bytes:
         assert self.identity
         return self.identity.keys.id
+
+    @property
+    def key_types(self) -> frozenset[ObjectType]:
+        return self.identity.key_types if self.identity else frozenset()
 
     @property
     def info(self) -> CardInfo:
@@ -208,9 +213,12 @@ class Worker:
         if Status.FAULT in answers:
             raise CardError(Status.FAULT)
         self._pool.report(self, batch, answers)
+        operation = command.request.operation
         for ticket, answer in zip(tickets, answers, strict=True):
+            if operation.is_long and isinstance(answer, Answer):
+                answer = replace(answer, card=self.card_id)
             ticket.succeed(answer)
-        key_changed = command.request.operation is Operation.GENERATE_KEY
+        key_changed = operation in work.MAKES_WARM_KEY
         return Status.BAD_CONTEXT not in answers, not (key_changed or Status.KEY_COLD in answers)
 
     async def _do_chore(self) -> None:

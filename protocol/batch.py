@@ -28,6 +28,8 @@ class Answer:
     """Of an object that was created or restored."""
     blob: bytes = b""
     """A new blob or key head, or an updated token's tail."""
+    card: bytes = b""
+    """Which card answered a long request."""
 
 
 def decode_answers(response: bytes, count: int) -> list[Answer | int]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from cardhive.protocol.codes import Flag, ObjectType, Size
 from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.keys import part_sizes
 from cardhive.protocol.reader import Reader
 
 HEADER_SIZE = 16
@@ -16,8 +17,7 @@ MAX_BLOB_SIZE = 4080
 VERSION_MODULUS = 1 << 8 * Size.VERSION
 
 _FORMAT_VERSION = 1
-_KEY_HEAD_SIZE = 48
-KEY_PART_SIZES = (288, 288, 160, 288)
+_KEY_HEAD_SIZE = 80
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,15 @@ def updated(blob: bytes, version: int, tail: bytes) -> bytes:
     return start + blob[HEADER_SIZE:-TAIL_SIZE] + tail
 
 
+def sealed_part_sizes(key_type: ObjectType) -> list[int]:
+    return [Size.BLOCK + size + Size.TAG for size in part_sizes(key_type)]
+
+
 def split(blob: bytes) -> tuple[bytes, list[bytes]]:
-    """A key's head and parts. A token's blob is all head."""
-    if Header.of(blob).type is not ObjectType.RSA2048:
+    """A key's head and parts. The blob of a token or a symmetric key is all head."""
+    if not (sizes := sealed_part_sizes(Header.of(blob).type)):
         return blob, []
-    if len(blob) != _KEY_HEAD_SIZE + sum(KEY_PART_SIZES):
+    if len(blob) != _KEY_HEAD_SIZE + sum(sizes):
         raise InvalidInputError("the key's blob has the wrong length")
     reader = Reader(blob, "the key's blob")
-    return reader.take(_KEY_HEAD_SIZE), [reader.take(size) for size in KEY_PART_SIZES]
+    return reader.take(_KEY_HEAD_SIZE), [reader.take(size) for size in sizes]

@@ -4,8 +4,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cardhive.protocol import crypto
-from cardhive.protocol.codes import APPLET_AID, PROTOCOL_VERSION, Instruction, Purpose, Size, Status
+from cardhive.protocol.codes import (
+    APPLET_AID,
+    PROTOCOL_VERSION,
+    Instruction,
+    ObjectType,
+    Purpose,
+    Size,
+    Status,
+)
 from cardhive.protocol.errors import CardhiveError
+from cardhive.protocol.keys import WARM_TYPES
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.reader import Reader
 
@@ -52,6 +61,8 @@ class Identity:
     manifest_hash: bytes | None = field(default=None, compare=False)
     key_version: int = field(default=0, compare=False)
     """Of the keys that it holds. If its manifest names later ones, it waits for them."""
+    key_types: frozenset[ObjectType] = frozenset(WARM_TYPES)
+    """Which of those that depend on the card it can use."""
 
 
 class Card:
@@ -67,12 +78,13 @@ class Card:
     async def identify(self) -> Identity:
         reader = Reader(await self.command(Instruction.IDENTIFY), "the card's identity")
         reader.version(PROTOCOL_VERSION)
-        slots = reader.number(1)
+        slots, offered = reader.number(1), reader.number(1)
+        types = frozenset(each for bit, each in enumerate(WARM_TYPES) if offered >> bit & 1)
         keys = CardKeys(reader.take(Size.POINT), reader.take(Size.POINT))
         if not reader.left:
-            return Identity(keys, slots, None)
+            return Identity(keys, slots, None, key_types=types)
         fingerprint, manifest_hash = reader.take(Size.HASH), reader.take(Size.HASH)
-        return Identity(keys, slots, fingerprint, manifest_hash, reader.number(1))
+        return Identity(keys, slots, fingerprint, manifest_hash, reader.number(1), types)
 
     async def command(
         self,

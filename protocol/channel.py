@@ -12,7 +12,7 @@ from cardhive.protocol.codes import PROTOCOL_VERSION, Direction, Operation, Outc
 from cardhive.protocol.errors import IntegrityError, InvalidInputError
 from cardhive.protocol.reader import Reader
 
-MAX_REQUEST_SIZE = 301
+MAX_REQUEST_SIZE = 621
 CLOCK_MODULUS = 1 << 8 * Size.CLOCK
 
 

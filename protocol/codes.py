@@ -22,6 +22,7 @@ class Instruction(IntEnum):
     GIVE_SHARE = 0x32
     TAKE_SHARE = 0x34
     RESEAL = 0x36
+    IMPORT_KEY_PART = 0x38
     EXECUTE = 0x40
     READ_KEY_PART = 0x42
     CHECKPOINT = 0x44
@@ -74,14 +75,16 @@ class Trial(IntEnum):
     ECDH = 7
     RSA_KEY = 8
     RSA_SIGN = 9
+    SHA384 = 10
 
 
 class Field(IntEnum):
     CONTEXT = 1
     BLOB = 2
     KEY_HEAD = 3
-    KEY_PART = 4
-    REQUEST = 5
+    REQUEST = 4
+    KEY_PART = 5
+    LONG_REQUEST = 6
 
 
 class Operation(IntEnum):
@@ -95,24 +98,57 @@ class Operation(IntEnum):
     GENERATE_KEY = 8
     SIGN = 9
     PUBLIC_KEY = 10
+    IMPORT_KEY = 11
+    DECRYPT = 12
+    DERIVE = 13
+    EVALUATE = 14
+    MAC = 15
+    WRAP = 16
+    UNWRAP = 17
+    MODEXP = 18
+    PREPARE_MODEXP = 19
+    RANDOM = 20
+    ATTEST = 21
+    RESCALE = 22
+
+    @property
+    def is_long(self) -> bool:
+        """A long request has its command to itself."""
+        return self >= Operation.CREATE_TOKEN
 
     @property
     def creates(self) -> bool:
-        return self in (Operation.CREATE_TOKEN, Operation.GENERATE_KEY)
+        return self is Operation.GENERATE_KEY or self in _ENVELOPED
+
+    @property
+    def has_envelope(self) -> bool:
+        """Whether its payload travels under the hive's import key as well."""
+        return self in _ENVELOPED
 
     @property
     def uses_warm_key(self) -> bool:
-        return self in (Operation.SIGN, Operation.PUBLIC_KEY)
+        """For RESCALE, that is the key from which it makes its object."""
+        return self in _ON_WARM_KEY
 
     @property
     def is_use(self) -> bool:
         """Uses are what credits pay for, and what expiry ends."""
-        return self in (Operation.VERIFY, Operation.RESYNC, Operation.SIGN)
+        return self in _USES
 
     @property
     def names_instance(self) -> bool:
         """Whether the request's tag, and its audit record, cover the object's instance."""
-        return not self.creates and self not in (Operation.DESCRIBE, Operation.RESTORE)
+        return not self.creates and self not in _UNNAMED
+
+
+def _operations(names: str) -> frozenset[Operation]:
+    return frozenset(Operation[name] for name in names.split())
+
+
+_ENVELOPED = _operations("CREATE_TOKEN IMPORT_KEY PREPARE_MODEXP RESCALE")
+_ON_WARM_KEY = _operations("SIGN PUBLIC_KEY DECRYPT DERIVE EVALUATE MODEXP ATTEST RESCALE")
+_USES = _operations("VERIFY RESYNC SIGN DECRYPT DERIVE EVALUATE MAC WRAP UNWRAP MODEXP")
+_UNNAMED = _operations("DESCRIBE RESTORE RANDOM")
 
 
 class Outcome(IntEnum):
@@ -126,6 +162,7 @@ class Outcome(IntEnum):
     WRONG_USAGE = 8
     WRONG_VERSION = 9
     INVALID = 10
+    FAULTY = 11
 
 
 class Effect(IntEnum):
@@ -146,6 +183,13 @@ class Right(IntFlag):
     GENERATE = 0x0020
     SIGN = 0x0040
     AUDIT = 0x0080
+    DECRYPT = 0x0100
+    DERIVE = 0x0200
+    EVALUATE = 0x0400
+    MAC = 0x0800
+    WRAP = 0x1000
+    UNWRAP = 0x2000
+    MODEXP = 0x4000
 
 
 ALL_RIGHTS = ~Right(0)
@@ -178,6 +222,9 @@ class Purpose(IntEnum):
     SHARE_OUT = 24
     SHARE_IN = 25
     BACKUP = 26
+    ATTESTATION = 27
+    RESCALE = 28
+    FACTOR = 29
 
 
 class HostPurpose(IntEnum):
@@ -202,12 +249,22 @@ class Direction(IntEnum):
     SECRET_IN = 3
     SECRET_OUT = 4
     PARCEL = 5
+    KEY_PART = 6
 
 
 class ObjectType(IntEnum):
     HOTP = 0x01
     TOTP = 0x02
     RSA2048 = 0x10
+    RSA3072 = 0x11
+    RSA4096 = 0x12
+    P256 = 0x13
+    MODEXP1024 = 0x14
+    MODEXP2048 = 0x15
+    MODEXP3072 = 0x16
+    MODEXP4096 = 0x17
+    AES256 = 0x20
+    HMAC = 0x21
     CONTEXT = 0x7F
 
 
@@ -216,6 +273,8 @@ class Flag(IntFlag):
     PIN = 0x01
     METERED = 0x02
     OWN_ACCOUNT = 0x04
+    IMPORTED = 0x08
+    LOOSE = 0x10
 
 
 class Hash(IntEnum):
@@ -226,11 +285,20 @@ class Hash(IntEnum):
 
 
 class Usage(IntEnum):
-    SIGN = 1
+    SIGN = 0x01
+    DECRYPT = 0x02
+    DERIVE = 0x04
+    OPRF = 0x08
+    UPDATABLE = 0x10
+    MAC = 0x20
+    WRAP = 0x40
+    MODEXP = 0x80
 
 
 class Scheme(IntEnum):
     PKCS1 = 1
+    PSS = 2
+    ECDSA = 3
 
 
 class Size:

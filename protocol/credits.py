@@ -9,7 +9,7 @@ from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order
 from cardhive.protocol.transcript import Transcript
 
-PURSES_PER_CARD = 64
+PURSES_PER_CARD = 48
 MAX_GRANT = 10**12
 AMOUNT_LIMIT = 1 << 8 * Size.AMOUNT
 SHARED = bytes(Size.OBJECT)

@@ -12,7 +12,6 @@ from cardhive.protocol.codes import PROTOCOL_VERSION, HostPurpose, Purpose
 from cardhive.protocol.errors import IntegrityError, InvalidInputError
 
 PrivateKey = ec.EllipticCurvePrivateKey
-_AES_KEY_SIZE = 16
 
 
 def label(purpose: Purpose | HostPurpose) -> bytes:
@@ -41,9 +40,10 @@ def public_key(point: bytes) -> ec.EllipticCurvePublicKey:
 
 
 def agree(key: PrivateKey, point: bytes, purpose: Purpose, binding: bytes) -> bytes:
-    """An AES key from ECDH and the ANSI X9.63 KDF."""
+    """An AES key from ECDH and the ANSI X9.63 KDF. Only a channel's is short, to fit in a slot."""
+    size = 16 if purpose is Purpose.CHANNEL else 32
     secret = key.exchange(ec.ECDH(), public_key(point))
-    return X963KDF(SHA256(), _AES_KEY_SIZE, label(purpose) + binding).derive(secret)
+    return X963KDF(SHA256(), size, label(purpose) + binding).derive(secret)
 
 
 def statement(purpose: Purpose | HostPurpose, fingerprint: bytes, body: bytes) -> bytes:

@@ -15,6 +15,12 @@ class InvalidInputError(CardhiveError, ValueError):
     code = "invalid_input"
 
 
+class DecryptionError(InvalidInputError):
+    """A ciphertext or a wrapped key does not open. Every cause gives this same error."""
+
+    code = "decryption_failed"
+
+
 class UnauthorizedError(CardhiveError):
     """The caller's bearer token is missing or unknown."""
 

@@ -9,6 +9,7 @@ from cardhive.protocol.channel import MAX_REQUEST_SIZE
 from cardhive.protocol.codes import Size
 from cardhive.protocol.documents import Base64, Document, Hex, exactly, unsigned
 from cardhive.protocol.entries import Draft
+from cardhive.protocol.keys import MAX_IMPORTED_PART_SIZE, MAX_PARTS
 from cardhive.protocol.trail import MAX_CARDS, CardId, Position
 
 MAX_LABEL_SIZE = 4096
@@ -17,6 +18,7 @@ MAX_PAGE = 1000
 Version = Annotated[int, unsigned(Size.VERSION)]
 Label = Annotated[Base64, Field(max_length=MAX_LABEL_SIZE)]
 SealedBlob = Annotated[Base64, Field(max_length=MAX_BLOB_SIZE)]
+ImportedPart = Annotated[Base64, Field(max_length=MAX_IMPORTED_PART_SIZE)]
 Instance = Annotated[Base64, exactly(Size.INSTANCE)]
 Challenge = Annotated[Base64, exactly(Size.CHALLENGE)]
 CardState = Literal[
@@ -107,9 +109,21 @@ class Submission(Document):
     )
     version: Version = Field(default=0, description="The lowest version that the client expects.")
     label: Label = Field(default=b"", description="To be stored with a new or restored object.")
-    blob: SealedBlob = Field(default=b"", description="The blob to restore.")
+    blob: SealedBlob = Field(default=b"", description="The blob to restore, or a loose exponent.")
     spends: bool = Field(
         default=False, description="Answer 402 if a use of this object could not be paid for."
+    )
+    parts: list[ImportedPart] | None = Field(
+        default=None, max_length=MAX_PARTS, description="Of a key that is being imported."
+    )
+    source: Annotated[Base64, exactly(Size.OBJECT)] | None = Field(
+        default=None, description="The key from which a new one is made."
+    )
+    key_type: str | None = Field(
+        default=None, max_length=16, description="Of a key that is to be generated, as rsa4096."
+    )
+    avoid: list[CardId] | None = Field(
+        default=None, max_length=2, description="Cards that must not answer a request on a key."
     )
 
 
@@ -127,6 +141,9 @@ class Delivery(Response):
     )
     credits: Credits | None = Field(default=None, description="Of the account that paid.")
     key_version: int = Field(default=0, description="Of the hive key that seals the object used.")
+    card: Annotated[Hex, Field(max_length=Size.CARD_ID)] = Field(
+        default=b"", description="The card that used a key."
+    )
 
 
 class StoredObject(Response):

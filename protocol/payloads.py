@@ -8,7 +8,7 @@ from typing import Self
 
 from cardhive.protocol import crypto
 from cardhive.protocol.blob import HEADER_SIZE, Header
-from cardhive.protocol.codes import Flag, Hash, HostPurpose, ObjectType, Scheme, Size
+from cardhive.protocol.codes import Flag, Hash, HostPurpose, ObjectType, Size
 from cardhive.protocol.reader import Reader
 
 COUNTER_LIMIT = 1 << 64
@@ -105,10 +105,6 @@ def accepted_counter(result: bytes, floor: int, step: int | None) -> int:
     modulus = 1 << 8 * len(result)
     lowest = floor if step is None else step - modulus // 2
     return lowest + (int.from_bytes(result) - lowest) % modulus
-
-
-def sign(scheme: Scheme, hash_code: Hash, digest: bytes) -> bytes:
-    return bytes([scheme, hash_code]) + digest
 
 
 @dataclass(frozen=True)

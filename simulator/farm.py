@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from cardhive.simulator.jvm import JAR, Jvm
 from cardhive.simulator.meter import INSTANT, RAM_BYTES, Cost, Pace, profiles_of
 
 PROFILES = tuple(RAM_BYTES)
+OPTIONAL_FEATURES = ("aes_ctr", "ecdh_xy", "rsa3072", "rsa4096")
 MAX_RESTARTS = 5
 RESTART_WINDOW_S = 60
 
@@ -36,6 +37,14 @@ _log = logging.getLogger(__name__)
 def _check_range(what: str, value: int, least: int, most: int) -> None:
     if type(value) is not int or not least <= value <= most:
         raise InvalidInputError(f"{what} must be from {least} to {most}, not {value!r}")
+
+
+def _lacks(lacks: Sequence[str] | Mapping[int, Sequence[str]]) -> str:
+    by_card = lacks.items() if isinstance(lacks, Mapping) else [("all", lacks)]
+    pairs = [(card, feature) for card, features in by_card for feature in features]
+    if any(feature not in OPTIONAL_FEATURES for _, feature in pairs):
+        raise InvalidInputError(f"a card can lack only: {', '.join(OPTIONAL_FEATURES)}")
+    return ",".join(f"{card}:{feature}" for card, feature in pairs)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Farm:
 
     `tight` cards have a 133-byte APDU buffer, get their data in small pieces, and refuse extended
     APDUs. With `stack_traces`, exceptions that escape the applet are logged, without their data.
+    `lacks` names the optional features that every card is without, or those of each by index.
     """
 
     def __init__(
@@ -74,6 +84,7 @@ class Farm:
         ram_bytes: int | None = None,
         tight: bool = False,
         transient_rsa: bool = True,
+        lacks: Sequence[str] | Mapping[int, Sequence[str]] = (),
         stack_traces: bool = False,
         applet: Applet = HIVE_APPLET,
         jar: Path = JAR,
@@ -97,6 +108,7 @@ class Farm:
             ),
             "tight": tight,
             "transient-rsa": transient_rsa,
+            "lacks": _lacks(lacks),
             "stack-traces": stack_traces,
             "applet-class": applet.class_name,
             "aid": applet.aid.hex(),
@@ -179,6 +191,10 @@ class Farm:
         """
         _check_range("at_write", at_write, 1, _MAX_COUNT)
         await self._order("cut-power", index, at_write)
+
+    async def miscompute(self, index: int, on: bool = True) -> None:
+        """Have the card's RSA and ECDH engines get one bit of every result wrong."""
+        await self._order("miscompute", index, int(on))
 
     async def persistent_writes(self, index: int) -> int:
         """How many writes the applet has begun since the JVM started, not counting its install."""

@@ -12,7 +12,7 @@ from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
 from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order, epoch_of
 
-_PURSES_PER_LIST = 15
+_PURSES_PER_LIST = 14
 _MAX_WAITING_MOVES = 256
 
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from cardhive.controller.links.farm import farm_links
-from cardhive.protocol import batch, crypto, payloads
+from cardhive.protocol import batch, crypto, keys, payloads
 from cardhive.protocol import blob as blobs
 from cardhive.protocol.card import Card, CardError
 from cardhive.protocol.channel import Channel, Exchange
@@ -73,6 +73,7 @@ class Stored:
     id: bytes = field(default_factory=lambda: os.urandom(Size.OBJECT))
     instance: bytes | None = None
     blob: bytes = b""
+    part_sizes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -92,17 +93,22 @@ class Call:
     request: bytes
     stored: Stored
     key_warm: bool = False
+    source: Stored | None = None
+    """The key that RESCALE starts from."""
 
     def fields(self):
         """As (kind, data). It splits a key by length, since its header may have been altered."""
-        blob, request = self.stored.blob, (Field.REQUEST, self.request)
+        operation = self.exchange.request.operation
+        kind = Field.LONG_REQUEST if operation.is_long else Field.REQUEST
+        key = self.source or self.stored
+        blob, request = key.blob, (kind, self.request)
         if not blob or self.key_warm:
             return [request]
-        if not self.exchange.request.operation.uses_warm_key:
+        if not operation.uses_warm_key:
             return [(Field.BLOB, blob), request]
-        at = len(blob) - sum(blobs.KEY_PART_SIZES)
-        fields = [(Field.KEY_HEAD, self.stored.id + blob[:at])]
-        for size in blobs.KEY_PART_SIZES:
+        at = len(blob) - sum(key.part_sizes)
+        fields = [(Field.KEY_HEAD, key.id + blob[:at])]
+        for size in key.part_sizes:
             fields.append((Field.KEY_PART, blob[at : at + size]))
             at += size
         return [*fields, request]
@@ -115,7 +121,8 @@ class Call:
             return Status(answer)
         stored = self.stored
         if answer.effect is Effect.CREATE:
-            stored = Stored(stored.id, answer.instance, answer.blob)
+            sizes = tuple(blobs.sealed_part_sizes(blobs.Header.of(answer.blob).type))
+            stored = Stored(stored.id, answer.instance, answer.blob, sizes)
         elif answer.effect is Effect.UPDATE:
             blob = blobs.updated(stored.blob, version_of(stored) + 1, answer.blob)
             stored = replace(stored, blob=blob)
@@ -151,11 +158,11 @@ def unlock(context, token, version=None):
 
 
 def sign(context, key, digest):
-    return call(context, Operation.SIGN, key, payloads.sign(Scheme.PKCS1, Hash.SHA256, digest))
+    return call(context, Operation.SIGN, key, keys.signing(Scheme.PKCS1, Hash.SHA256, digest))
 
 
-def generation(context):
-    creation = payloads.Creation(ObjectType.RSA2048, bytes([Usage.SIGN, 0, 0, 0]))
+def generation(context, key_type=ObjectType.RSA2048, usage=Usage.SIGN, flags=Flag.NONE):
+    creation = payloads.Creation(key_type, keys.terms(key_type, usage), flags)
     return call(context, Operation.GENERATE_KEY, Stored(), creation.encode())
 
 
@@ -240,9 +247,26 @@ class Driver:
         """A new key, and its modulus."""
         made = await self.run(context, request or generation(context))
         blob = made.stored.blob
-        for number, _ in enumerate(blobs.KEY_PART_SIZES, start=1):
+        for number, _ in enumerate(made.stored.part_sizes, start=1):
             blob += await self.card.command(Instruction.READ_KEY_PART, p1=number)
         return replace(made.stored, blob=blob), int.from_bytes(made.data[Size.INSTANCE :])
+
+    def importing(self, context, material, usage, operation=Operation.IMPORT_KEY):
+        """The request, and the parts that go with it."""
+        terms = keys.terms(material.type, usage, material.exponent)
+        secret, parts = material.packed()
+        payload = payloads.Creation(material.type, terms).encode() + secret
+        return call(context, operation, Stored(), payload, NOW, self.manifest.import_key), parts
+
+    async def import_part(self, context, head, number, part):
+        data = head.id + context.channel.tenant + head.blob + part
+        return await self.card.command(Instruction.IMPORT_KEY_PART, data, number)
+
+    async def imported(self, context, material, usage, operation=Operation.IMPORT_KEY):
+        request, parts = self.importing(context, material, usage, operation)
+        head = (await self.run(context, request)).stored
+        sealed = [await self.import_part(context, head, *it) for it in enumerate(parts, start=1)]
+        return replace(head, blob=head.blob + b"".join(sealed))
 
 
 @asynccontextmanager

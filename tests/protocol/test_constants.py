@@ -4,7 +4,17 @@ import re
 from enum import Enum
 from pathlib import Path
 
-from cardhive.protocol import batch, blob, channel, codes, manifest, payloads, tenancy
+from cardhive.protocol import (
+    batch,
+    blob,
+    channel,
+    codes,
+    credits,
+    keys,
+    manifest,
+    payloads,
+    tenancy,
+)
 
 ROOT = Path(__file__).parents[2]
 SOURCES = {path.stem: path.read_text() for path in (ROOT / "applet").rglob("*.java")}
@@ -53,10 +63,13 @@ def test_java_and_python_agree_on_every_limit():
         "Blob.HEADER_SIZE": blob.HEADER_SIZE,
         "Manifest.MAX_CUSTODIANS": manifest.MAX_CUSTODIANS,
         "Lockout.MAX_DELAY_SECONDS": payloads.MAX_DELAY_SECONDS,
+        "Purses.COUNT": credits.PURSES_PER_CARD,
+        "KeyUses.MAX_RANDOM": keys.MAX_RANDOM_SIZE,
+        "KeyType.COUNT": len(keys.WARM_TYPES),
         "Admin.RECORD_SIZE": tenancy.RECORD_SIZE,
     }
     assert {name: java(name) for name in in_python} == in_python
-    assert java("Frame.REQUEST_TAG") - java("Frame.ARRIVAL") == channel.MAX_REQUEST_SIZE
+    assert java("Frame.LONG_END") - java("Frame.ARRIVAL") == channel.MAX_REQUEST_SIZE
 
 
 def test_the_cap_has_the_aid_that_hosts_select():

@@ -33,28 +33,34 @@ final class Admin {
         this.hive = hive;
     }
 
-    /** Reads from io: record, generation, arguments, a succession after epoch 0, signature. */
-    void authorise(byte purpose, short argumentsSize, short end) {
+    /**
+     * Reads from io: record, generation, arguments, a succession after epoch 0, signature. The
+     * offsets above count from {@code start}.
+     */
+    void authorise(short start, byte purpose, short argumentsSize, short end) {
         byte[] io = ram.io;
         byte[] tenant = ram.scratch;
-        short at = (short) (ARGUMENTS + argumentsSize);
+        short generation = (short) (start + GENERATION);
+        short at = (short) (start + ARGUMENTS + argumentsSize);
         Require.that(at < end, Status.WRONG_LENGTH);
-        Require.that(io[0] == RECORD_VERSION, Status.UNKNOWN_FORMAT);
-        labels.hash(Purpose.TENANT_ID).doFinal(io, (short) 0, RECORD_SIZE, tenant, (short) 0);
+        Require.that(io[start] == RECORD_VERSION, Status.UNKNOWN_FORMAT);
+        labels.hash(Purpose.TENANT_ID).doFinal(io, start, RECORD_SIZE, tenant, (short) 0);
 
-        short adminKey = ADMIN_KEY;
-        if (io[GENERATION] != 0) {
+        short adminKey = (short) (start + ADMIN_KEY);
+        if (io[generation] != 0) {
             adminKey = at;
-            Signature succession = hive.verify(io, RECOVERY_KEY, Purpose.SUCCESSION);
+            Require.that((short) (at + Size.POINT) < end, Status.WRONG_LENGTH);
+            Signature succession =
+                    hive.verify(io, (short) (start + RECOVERY_KEY), Purpose.SUCCESSION);
             succession.update(tenant, (short) 0, Size.TENANT);
-            succession.update(io, GENERATION, (short) 1);
+            succession.update(io, generation, (short) 1);
             succession.update(io, adminKey, Size.POINT);
             at = curve.requireSignature(io, (short) (at + Size.POINT), end);
         }
         Signature order = hive.verify(io, adminKey, purpose);
         order.update(tenant, (short) 0, Size.TENANT);
-        order.update(io, GENERATION, (short) (Size.GENERATION + argumentsSize));
+        order.update(io, generation, (short) (Size.GENERATION + argumentsSize));
         Require.that(curve.requireSignature(io, at, end) == end, Status.WRONG_LENGTH);
-        Bytes.copy(tenant, (short) 0, io, TENANT, Size.TENANT);
+        Bytes.copy(tenant, (short) 0, io, (short) (start + TENANT), Size.TENANT);
     }
 }

@@ -35,10 +35,16 @@ final class Answers {
         if (state[COUNTER] == 0) {
             random.generateData(prefix, (short) 0, PREFIX_SIZE);
         }
-        Util.arrayCopyNonAtomic(prefix, (short) 0, io, (short) 0, PREFIX_SIZE);
-        state[END] = Util.setShort(io, PREFIX_SIZE, state[COUNTER]);
+        state[END] = Size.NONCE;
         state[COUNTER] += MAX_REPLIES;
         state[COUNT] = 0;
+    }
+
+    /** Writes the first reply's nonce, where a long request was worked on. Returns the length. */
+    short finish() {
+        Util.arrayCopyNonAtomic(prefix, (short) 0, io, (short) 0, PREFIX_SIZE);
+        Util.setShort(io, PREFIX_SIZE, (short) (state[COUNTER] - MAX_REPLIES));
+        return state[END];
     }
 
     short count() {
@@ -55,22 +61,24 @@ final class Answers {
         state[COUNT]++;
     }
 
-    /** Turns the frame from the request's into the reply's: a new nonce, and the request's tag. */
-    void address() {
-        Util.arrayCopyNonAtomic(io, (short) 0, frame, Frame.NONCE, Size.NONCE);
-        frame[Frame.NONCE + Size.NONCE - 1] |= (byte) state[COUNT];
-        Util.arrayCopyNonAtomic(frame, Frame.REQUEST_TAG, frame, Frame.TENANT, Size.TAG);
+    /** Turns a request's message into its reply's: a new nonce, and the request's tag. */
+    void address(byte[] message) {
+        short number = (short) (state[COUNTER] - MAX_REPLIES + state[COUNT]);
+        Util.arrayCopyNonAtomic(prefix, (short) 0, message, Frame.NONCE, PREFIX_SIZE);
+        message[Frame.NONCE + PREFIX_SIZE] = (byte) (number >> 8);
+        message[Frame.NONCE + PREFIX_SIZE + 1] = (byte) number;
+        Util.arrayCopyNonAtomic(frame, Frame.REQUEST_TAG, message, Frame.TENANT, Size.TAG);
     }
 
     /** Seals the outcome and the {@code length} bytes that follow it in the payload. */
-    void reply(Slot slot, byte effect, byte outcome, short length) {
-        address();
-        frame[Frame.PAYLOAD] = outcome;
+    void reply(Slot slot, byte[] message, byte effect, byte outcome, short length) {
+        address(message);
+        message[Frame.PAYLOAD] = outcome;
         length++;
-        slot.ccm.seal(Direction.REPLY, length);
+        slot.ccm.seal(message, Direction.REPLY, length);
         length += Size.TAG;
         short at = Util.setShort(io, state[END], (short) (effect << 12 | length));
-        state[END] = Util.arrayCopyNonAtomic(frame, Frame.PAYLOAD, io, at, length);
+        state[END] = Util.arrayCopyNonAtomic(message, Frame.PAYLOAD, io, at, length);
         state[COUNT]++;
     }
 
@@ -82,9 +90,8 @@ final class Answers {
      * Replies with the new instance and {@code length} more bytes; then comes {@link #appendBlob}.
      */
     void created(Slot slot, byte[] blob, short length) {
-        Util.arrayCopyNonAtomic(blob, Blob.INSTANCE,
-                frame, (short) (Frame.PAYLOAD + 1), Size.INSTANCE);
-        reply(slot, Effect.CREATE, Outcome.OK, (short) (Size.INSTANCE + length));
+        Util.arrayCopyNonAtomic(blob, Blob.INSTANCE, io, Requests.RESULT, Size.INSTANCE);
+        reply(slot, io, Effect.CREATE, Outcome.OK, (short) (Size.INSTANCE + length));
         append(blob, Blob.INSTANCE, Size.INSTANCE);
     }
 

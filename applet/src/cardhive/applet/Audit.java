@@ -20,7 +20,8 @@ final class Audit {
 
     /** The top of io holds the command's tenant, generation and context id, then its records. */
     private static final short RECORDS = Ram.IO_SIZE - Answers.MAX_REPLIES * RECORD_SIZE;
-    private static final short CALLER = RECORDS - Slot.CALLER_SIZE;
+    /** A long request needs that room, but has only one record. */
+    private static final short LONE_RECORD = Ram.IO_SIZE - RECORD_SIZE;
 
     /** A link fills exactly one block of SHA-256, with hashes cut to 192 bits. */
     private static final short COMMITMENT = Size.CHAIN;
@@ -35,11 +36,12 @@ final class Audit {
 
     private static final short PENDING = 0;
     private static final short AWAKE = 1;
+    private static final short LONE = 2;
 
     private final byte[] link = Ram.bytes((short) (COMMITMENT + Size.HASH));
     /** The number of the chain's first operation. */
     private final byte[] first = Ram.bytes(Size.AMOUNT);
-    private final byte[] state = Ram.bytes((short) 2);
+    private final byte[] state = Ram.bytes((short) 3);
     private final Sequence sequence;
     private final MessageDigest sha256;
     private final Curve curve;
@@ -70,30 +72,38 @@ final class Audit {
 
     void startCommand() {
         state[PENDING] = 0;
+        state[LONE] = 0;
     }
 
-    /** Records the authenticated request in the frame, on the object in the blob buffer. */
-    void record() {
+    /** Records an authenticated request, on the object in the blob buffer. */
+    void record(byte[] message) {
         sequence.take();
         short at = (short) (RECORDS + state[PENDING]++ * RECORD_SIZE);
-        at = Util.arrayCopyNonAtomic(frame, (short) (Frame.OPERATION - RECORD_OPERATION),
+        if (message == io) {
+            state[LONE] = 1;
+            at = LONE_RECORD;
+        }
+        at = Util.arrayCopyNonAtomic(message, (short) (Frame.OPERATION - RECORD_OPERATION),
                 io, at, RECORD_VERSION);
         Util.arrayCopyNonAtomic(blob, Blob.VERSION, io, at, Size.VERSION);
     }
 
     void markRefused() {
-        short last = (short) (RECORDS - RECORD_SIZE + state[PENDING] * RECORD_SIZE);
-        io[(short) (last + RECORD_OPERATION)] |= REFUSED;
+        io[(short) (lastRecord() + RECORD_OPERATION)] |= REFUSED;
     }
 
     /**
-     * For an operation that consumes no version, the request's tag takes its place, once the reply
-     * is sealed. So a replayed enrolment shows, and no two uses of a key look alike to other
-     * tenants.
+     * For an operation that consumes no version, the request's tag takes its place. So a replayed
+     * enrolment shows, and no two uses of a key look alike to other tenants.
      */
     void markRequest() {
-        short version = (short) (RECORDS - Size.VERSION + state[PENDING] * RECORD_SIZE);
-        Bytes.copy(frame, Frame.TENANT, io, version, Size.VERSION);
+        Util.arrayCopyNonAtomic(frame, Frame.REQUEST_TAG,
+                io, (short) (lastRecord() + RECORD_VERSION), Size.VERSION);
+    }
+
+    private short lastRecord() {
+        return state[LONE] != 0 ? LONE_RECORD
+                : (short) (RECORDS - RECORD_SIZE + state[PENDING] * RECORD_SIZE);
     }
 
     void endCommand(Slot slot) {
@@ -102,8 +112,10 @@ final class Audit {
             return;
         }
         state[PENDING] = 0;
-        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, io, CALLER, Slot.CALLER_SIZE);
-        sha256.doFinal(io, CALLER, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE),
+        short caller = state[LONE] != 0 ? LONE_RECORD : RECORDS;
+        caller -= Slot.CALLER_SIZE;
+        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, io, caller, Slot.CALLER_SIZE);
+        sha256.doFinal(io, caller, (short) (Slot.CALLER_SIZE + count * RECORD_SIZE),
                 link, COMMITMENT);
         Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, link, PSEUDONYM, Size.PSEUDONYM);
         link[COUNT] = count;

@@ -15,22 +15,24 @@ final class Batch {
     private static final short SEEN = 2;
     private static final short BLOB_LENGTH = 3;
     private static final short PURSE = 4;
+    private static final short HAD_LONG = 5;
 
     private static final short HEAD_SIZE = 2;
     private static final short KIND_SHIFT = 12;
     private static final short LENGTH_MASK = 0x0FFF;
     private static final short KEY_HEAD_AT = Blob.HEADER - Size.OBJECT;
-    /** By kind: where a field goes, in the blob buffer or the frame, and how long it may be. */
+    /** By kind: where a field goes in its buffer, and how long it may be. */
     private static final short[] PLACE = {
-        0, Blob.TENANT, Blob.HEADER, KEY_HEAD_AT, Blob.BODY, Frame.ARRIVAL
+        0, Blob.TENANT, Blob.HEADER, KEY_HEAD_AT, Frame.ARRIVAL, Blob.BODY, Frame.ARRIVAL
     };
     private static final short[] ROOM = {
         0, Blob.SIZE - Blob.TENANT, Blob.SIZE - Blob.HEADER, Blob.SIZE - KEY_HEAD_AT,
-        Frame.REQUEST_TAG - Blob.BODY, Frame.REQUEST_TAG - Frame.ARRIVAL
+        Frame.REQUEST_TAG - Frame.ARRIVAL, Frame.LONG_END - Blob.BODY,
+        Frame.LONG_END - Frame.ARRIVAL
     };
 
     final Slots slots;
-    private final short[] state = Ram.shorts((short) 5);
+    private final short[] state = Ram.shorts((short) 6);
     private final Ram ram;
     private final Sealer sealer;
     private final KeySlot key;
@@ -55,6 +57,7 @@ final class Batch {
         }
         state[SLOT] = slot;
         state[PURSE] = purse;
+        state[HAD_LONG] = 0;
         state[SEEN] = 0;
         state[BLOB_LENGTH] = 0;
         answers.start();
@@ -104,20 +107,24 @@ final class Batch {
             ISOException.throwIt(Status.WRONG_LENGTH);
         }
         audit.endCommand(slots.all[state[SLOT]]);
-        return answers.end();
+        return answers.finish();
     }
 
     /** Returns the field's length. An oversized one is dropped, and then refused as if empty. */
     private short store(short head, byte[] data, short at, short have, short taken) {
         short kind = (short) (head >> KIND_SHIFT);
-        if (kind < Field.CONTEXT || kind > Field.REQUEST) {
+        if (kind < Field.CONTEXT || kind > Field.LONG_REQUEST) {
             ISOException.throwIt(Status.MALFORMED);
         }
         short length = (short) (head & LENGTH_MASK);
-        if (length > ROOM[kind]) {
+        byte[] buffer = kind == Field.REQUEST ? ram.frame : ram.blob;
+        if (kind > Field.REQUEST) {
+            // After the first answer, io has no room for these.
+            buffer = answers.count() == 0 ? ram.io : null;
+        }
+        if (length > ROOM[kind] || buffer == null) {
             return 0;
         }
-        byte[] buffer = kind < Field.KEY_PART ? ram.blob : ram.frame;
         Util.arrayCopyNonAtomic(data, at, buffer, (short) (PLACE[kind] + have), taken);
         return length;
     }
@@ -130,7 +137,10 @@ final class Batch {
         }
         Slot slot = slots.all[state[SLOT]];
         if (kind == Field.REQUEST) {
-            answer(slot, length);
+            answer(slot, ram.frame, length);
+        } else if (kind == Field.LONG_REQUEST) {
+            answer(slot, ram.io, length);
+            state[HAD_LONG] = 1;
         } else if (kind == Field.CONTEXT) {
             Require.that(answers.count() == 0, Status.MALFORMED);
             slot.drop();
@@ -149,12 +159,17 @@ final class Batch {
     }
 
     /** A bad request gets a status word for an answer, and spoils no other. */
-    private void answer(Slot slot, short length) {
+    private void answer(Slot slot, byte[] message, short length) {
         if (answers.count() == Answers.MAX_REPLIES) {
             ISOException.throwIt(Status.NO_ROOM);
         }
+        if (state[HAD_LONG] != 0 || message == ram.io && answers.count() != 0) {
+            // A long request must have its command to itself.
+            answers.fail(Status.NO_ROOM);
+            return;
+        }
         try {
-            requests.run(slot, (byte) state[PURSE], length, state[BLOB_LENGTH]);
+            requests.run(slot, (byte) state[PURSE], message, length, state[BLOB_LENGTH]);
         } catch (ISOException refused) {
             answers.fail(refused.getReason());
         }

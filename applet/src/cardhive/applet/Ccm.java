@@ -7,95 +7,111 @@ import javacardx.crypto.Cipher;
 
 /**
  * AES-CCM (RFC 3610) with a 13-byte nonce, a 16-byte tag and 46 bytes of associated data, in place
- * in {@link Ram#frame}. It is built from ECB and CBC-MAC, whose engines need no init per message.
+ * in a buffer laid out as {@link Frame} says.
+ *
+ * <p>An init costs as much as three calls, and an engine costs RAM. So a slot has one engine, for
+ * CBC-MAC, which also makes the keystream: the MAC of one block is its encryption. Only long
+ * messages are worth an init of the shared counter mode.
  */
 final class Ccm {
     private static final byte MAC_FLAGS = 0x79;
     private static final byte COUNTER_FLAGS = 0x01;
     private static final byte DATA_LENGTH = Frame.PAYLOAD - Frame.PROTOCOL;
-    /** The payload's keystream fills the rest of scratch. */
-    private static final short STREAM = Tag.MASK + Size.BLOCK;
-    private static final short STREAM_SIZE = Ram.SCRATCH_SIZE - STREAM;
+    private static final short COUNTER = Frame.PAYLOAD_LENGTH + 1;
+    private static final short LONGEST_BY_HAND = 2 * Size.BLOCK;
+    private static final short LAST_OF_HEADER = Frame.PAYLOAD - Size.BLOCK;
+    private static final short STREAM = 2 * Size.BLOCK;
 
-    private final Cipher ecb = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_ECB_NOPAD, false);
     private final Signature mac = Signature.getInstance(Signature.ALG_AES_MAC_128_NOPAD, false);
-    private final byte[] frame;
+    private final AESKey channelKey;
+    private final Ram ram;
     private final byte[] scratch;
 
-    Ccm(Ram ram) {
-        frame = ram.frame;
+    Ccm(Ram ram, AESKey channelKey) {
+        this.ram = ram;
+        this.channelKey = channelKey;
         scratch = ram.scratch;
     }
 
+    /** Requests and replies need the channel key, and all else the one-time key. */
     void use(AESKey key) {
-        ecb.init(key, Cipher.MODE_ENCRYPT);
         mac.init(key, Signature.MODE_SIGN);
     }
 
     /** Encrypts {@code length} bytes of payload, and appends the tag. */
-    void seal(byte direction, short length) {
-        frame[Frame.DIRECTION] = direction;
-        authenticate(length);
-        applyKeystream(length);
-        Tag.mask(scratch);
-        Util.arrayCopyNonAtomic(scratch, Tag.MAC,
-                frame, (short) (Frame.PAYLOAD + length), Size.TAG);
-    }
-
-    /** Decrypts {@code length} bytes of payload, and says whether the tag after them is right. */
-    boolean open(byte direction, short length) {
-        frame[Frame.DIRECTION] = direction;
-        Util.arrayCopyNonAtomic(frame, (short) (Frame.PAYLOAD + length),
-                scratch, Tag.GIVEN, Size.TAG);
-        applyKeystream(length);
-        authenticate(length);
-        return Tag.matches(scratch);
-    }
-
-    private void authenticate(short length) {
-        short end = (short) (Frame.PAYLOAD + length);
-        end = Util.arrayFillNonAtomic(frame, end, (short) (-length & Size.BLOCK - 1), (byte) 0);
-        frame[Frame.FLAGS] = MAC_FLAGS;
-        frame[Frame.PAYLOAD_LENGTH] = (byte) (length >> 8);
-        frame[Frame.PAYLOAD_LENGTH + 1] = (byte) length;
-        frame[Frame.DATA_LENGTH] = 0;
-        frame[Frame.DATA_LENGTH + 1] = DATA_LENGTH;
-        mac.sign(frame, (short) 0, end, scratch, Tag.MAC);
-    }
-
-    /** The frame's first block serves as the counter block. */
-    private void applyKeystream(short length) {
-        frame[Frame.FLAGS] = COUNTER_FLAGS;
-        frame[Frame.PAYLOAD_LENGTH] = 0;
-        if (length > Size.BLOCK) {
-            applyLongKeystream(length);
+    void seal(byte[] message, byte direction, short length) {
+        short tag = (short) (Frame.PAYLOAD + length);
+        short end = Util.arrayFillNonAtomic(message, tag,
+                (short) (-length & Size.BLOCK - 1), (byte) 0);
+        message[Frame.DIRECTION] = direction;
+        startMac(message, length);
+        if (length > LONGEST_BY_HAND && direction == Direction.REPLY && ram.counterMode != null) {
+            // The header has served. With the MAC before the payload, one pass encrypts both.
+            mac.sign(message, (short) 0, end, message, LAST_OF_HEADER);
+            runCounterMode(message, (byte) 0, LAST_OF_HEADER, end);
+            Util.arrayCopyNonAtomic(message, LAST_OF_HEADER, message, tag, Size.TAG);
             return;
         }
-        frame[Frame.PAYLOAD_LENGTH + 1] = 0;
-        Util.arrayCopyNonAtomic(frame, (short) 0, scratch, Tag.MASK, Size.BLOCK);
-        Util.arrayCopyNonAtomic(frame, (short) 0, scratch, STREAM, Size.BLOCK);
-        scratch[STREAM + Size.BLOCK - 1] = 1;
-        ecb.doFinal(scratch, Tag.MASK, (short) (2 * Size.BLOCK), scratch, Tag.MASK);
-        Bytes.xor(scratch, STREAM, frame, Frame.PAYLOAD, length);
+        mac.sign(message, (short) 0, end, scratch, Tag.MAC);
+        applyKeystream(message, end, tag);
+        mac.sign(message, (short) 0, Size.BLOCK, scratch, Tag.MASK);
+        Tag.mask(scratch);
+        Util.arrayCopyNonAtomic(scratch, Tag.MAC, message, tag, Size.TAG);
     }
 
-    /** Each engine call fills as much of scratch as it needs. */
-    private void applyLongKeystream(short length) {
-        byte counter = 0;
-        short first = Tag.MASK;
-        short at = Frame.PAYLOAD;
-        do {
-            short taken = length < STREAM_SIZE ? length : STREAM_SIZE;
-            short end = first;
-            do {
-                frame[Frame.PAYLOAD_LENGTH + 1] = counter;
-                counter++;
-                end = Util.arrayCopyNonAtomic(frame, (short) 0, scratch, end, Size.BLOCK);
-            } while (end < (short) (STREAM + taken));
-            ecb.doFinal(scratch, first, (short) (end - first), scratch, first);
-            at = Bytes.xor(scratch, STREAM, frame, at, taken);
-            first = STREAM;
-            length -= taken;
-        } while (length > 0);
+    /**
+     * Decrypts {@code length} bytes of payload, and says whether the tag after them is right.
+     *
+     * <p>It is right if tag XOR mask equals the MAC. Both sides are encrypted once more, by making
+     * the tag follow the counter block and a zero block follow the message. So the engine does the
+     * XOR, and the time that the comparison takes tells nothing about the right tag.
+     */
+    boolean open(byte[] message, byte direction, short length) {
+        short tag = (short) (Frame.PAYLOAD + length);
+        short padding = (short) (-length & Size.BLOCK - 1);
+        message[Frame.DIRECTION] = direction;
+        Util.arrayCopyNonAtomic(message, tag, scratch, Size.BLOCK, Size.TAG);
+        applyKeystream(message, (short) (tag + padding), tag);
+        Util.arrayCopyNonAtomic(message, (short) 0, scratch, (short) 0, Size.BLOCK);
+        mac.sign(scratch, (short) 0, (short) (2 * Size.BLOCK), scratch, STREAM);
+        short end = Util.arrayFillNonAtomic(message, tag, (short) (padding + Size.BLOCK), (byte) 0);
+        startMac(message, length);
+        mac.sign(message, (short) 0, end, scratch, (short) 0);
+        return Util.arrayCompare(scratch, (short) 0, scratch, STREAM, Size.TAG) == 0;
+    }
+
+    private static void startMac(byte[] message, short length) {
+        message[Frame.FLAGS] = MAC_FLAGS;
+        message[Frame.PAYLOAD_LENGTH] = (byte) (length >> 8);
+        message[Frame.PAYLOAD_LENGTH + 1] = (byte) length;
+        message[Frame.DATA_LENGTH] = 0;
+        message[Frame.DATA_LENGTH + 1] = DATA_LENGTH;
+    }
+
+    /** The message's first block serves as the counter block, and is left as block zero. */
+    private void applyKeystream(byte[] message, short paddedEnd, short end) {
+        if (end > Frame.PAYLOAD + LONGEST_BY_HAND && ram.counterMode != null) {
+            runCounterMode(message, (byte) 1, Frame.PAYLOAD, paddedEnd);
+        } else {
+            message[Frame.FLAGS] = COUNTER_FLAGS;
+            message[Frame.PAYLOAD_LENGTH] = 0;
+            byte counter = 0;
+            for (short at = Frame.PAYLOAD; at < end; at += Size.BLOCK) {
+                message[COUNTER] = ++counter;
+                mac.sign(message, (short) 0, Size.BLOCK, scratch, STREAM);
+                short left = (short) (end - at);
+                Bytes.xor(scratch, STREAM, message, at, left < Size.BLOCK ? left : Size.BLOCK);
+            }
+        }
+        message[COUNTER] = 0;
+    }
+
+    private void runCounterMode(byte[] message, byte counter, short at, short end) {
+        message[Frame.FLAGS] = COUNTER_FLAGS;
+        message[Frame.PAYLOAD_LENGTH] = 0;
+        message[COUNTER] = counter;
+        AESKey key = message[Frame.DIRECTION] <= Direction.REPLY ? channelKey : ram.oneTimeKey;
+        ram.counterMode.init(key, Cipher.MODE_ENCRYPT, message, (short) 0, Size.BLOCK);
+        ram.counterMode.doFinal(message, at, (short) (end - at), message, at);
     }
 }

@@ -26,6 +26,7 @@ final class Commands {
         Instruction.GIVE_SHARE, READY | DATA,
         Instruction.TAKE_SHARE, BLANK | DATA,
         Instruction.RESEAL, READY | DATA,
+        Instruction.IMPORT_KEY_PART, READY | DATA,
         Instruction.EXECUTE, READY | DATA,
         Instruction.READ_KEY_PART, READY,
         Instruction.CHECKPOINT, READY | DATA,

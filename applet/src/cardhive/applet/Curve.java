@@ -1,6 +1,7 @@
 package cardhive.applet;
 
 import javacard.framework.ISOException;
+import javacard.security.CryptoException;
 import javacard.security.ECPrivateKey;
 import javacard.security.ECPublicKey;
 import javacard.security.KeyAgreement;
@@ -13,10 +14,13 @@ import javacard.security.Signature;
 final class Curve {
     private static final byte UNCOMPRESSED = 4;
     private static final short MAX_SIGNATURE_SIZE = 72;
+    /** Java Card 3.0.5 gave it a name, but earlier cards may be asked for it too. */
+    private static final byte ALG_EC_SVDP_DH_PLAIN_XY = 6;
 
     private final Signature ecdsa = Signature.getInstance(Signature.ALG_ECDSA_SHA_256, false);
-    private final KeyAgreement ecdh =
-            KeyAgreement.getInstance(KeyAgreement.ALG_EC_SVDP_DH_PLAIN, false);
+    private final KeyAgreement ecdh = newAgreement();
+    /** Not zero while the engine has the warm key, which spares each use an init. */
+    private final byte[] hasWarmKey = Ram.bytes((short) 1);
     private final KeyPair ephemeral = P256.newPair();
     private final ECPublicKey signer = P256.newPublicKey();
     private final Labels labels;
@@ -27,20 +31,57 @@ final class Curve {
         scratch = ram.scratch;
     }
 
-    /**
-     * Leaves the shared secret at the start of scratch. The card's own ECDH checks that the point
-     * is on the curve: no card joins a hive before {@link SelfTest} has seen it do so.
-     */
-    void agree(PrivateKey key, byte[] point, short at) {
-        Require.that(point[at] == UNCOMPRESSED, Status.BAD_POINT);
-        ecdh.init(key);
-        short length = 0;
+    private static KeyAgreement newAgreement() {
         try {
-            length = ecdh.generateSecret(point, at, Size.POINT, scratch, (short) 0);
-        } catch (RuntimeException refused) {
-            ISOException.throwIt(Status.BAD_POINT);
+            return KeyAgreement.getInstance(ALG_EC_SVDP_DH_PLAIN_XY, false);
+        } catch (CryptoException notOffered) {
+            return KeyAgreement.getInstance(KeyAgreement.ALG_EC_SVDP_DH_PLAIN, false);
         }
-        Bytes.padLeft(scratch, (short) 0, length, Size.SCALAR);
+    }
+
+    /** Leaves the shared secret, which is x, at the start of scratch. */
+    void agree(PrivateKey key, byte[] point, short at) {
+        forgetWarmKey();
+        ecdh.init(key);
+        short length = multiply(point, at);
+        Require.that(length != 0, Status.BAD_POINT);
+        if (length == Size.POINT) {
+            Bytes.copy(scratch, (short) 1, scratch, (short) 0, Size.SCALAR);
+        }
+    }
+
+    short multiplyByWarmKey(PrivateKey key, byte[] point, short at) {
+        if (hasWarmKey[0] == 0) {
+            ecdh.init(key);
+            hasWarmKey[0] = 1;
+        }
+        return multiply(point, at);
+    }
+
+    void forgetWarmKey() {
+        hasWarmKey[0] = 0;
+    }
+
+    /**
+     * Leaves the product, or on some cards its x, at the start of scratch. Returns the length, or
+     * zero for a point off the curve. The card's own ECDH checks that: no card joins a hive before
+     * {@link SelfTest} has seen it do so.
+     */
+    private short multiply(byte[] point, short at) {
+        if (point[at] != UNCOMPRESSED) {
+            return 0;
+        }
+        try {
+            short length = ecdh.generateSecret(point, at, Size.POINT, scratch, (short) 0);
+            if (length > Size.SCALAR) {
+                return length == Size.POINT ? length : 0;
+            }
+            Bytes.padLeft(scratch, (short) 0, length, Size.SCALAR);
+            return Size.SCALAR;
+        } catch (RuntimeException refused) {
+            forgetWarmKey();
+            return 0;
+        }
     }
 
     /** The same with a key made for this one use, whose public half goes to {@code own}. */
@@ -60,6 +101,12 @@ final class Curve {
         P256.writePoint(ephemeral, point, pointAt);
         P256.writeScalar((ECPrivateKey) ephemeral.getPrivate(), scalar, scalarAt);
         P256.erase(ephemeral);
+    }
+
+    /** Signs the digest at the start of scratch, and returns the length of the DER signature. */
+    short signDigest(PrivateKey key, byte[] out, short at) {
+        ecdsa.init(key, Signature.MODE_SIGN);
+        return ecdsa.signPreComputedHash(scratch, (short) 0, Size.HASH, out, at);
     }
 
     /** Starts a statement, which the caller feeds and signs. */

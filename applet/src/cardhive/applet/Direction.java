@@ -7,4 +7,5 @@ interface Direction {
     byte SECRET_IN = 3;
     byte SECRET_OUT = 4;
     byte PARCEL = 5;
+    byte KEY_PART = 6;
 }

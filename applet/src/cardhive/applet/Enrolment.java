@@ -16,7 +16,7 @@ final class Enrolment {
     private static final byte MIN_SEED_SIZE = 16;
     private static final byte MAX_SEED_SIZE = 64;
 
-    private final byte[] frame;
+    private final byte[] io;
     private final byte[] blob;
     private final RandomData random;
     private final Creation creation;
@@ -26,7 +26,7 @@ final class Enrolment {
 
     Enrolment(Ram ram, RandomData random, Creation creation, Envelope envelope, Sealer sealer,
             Answers answers) {
-        frame = ram.frame;
+        io = ram.io;
         blob = ram.blob;
         this.random = random;
         this.creation = creation;
@@ -40,7 +40,7 @@ final class Enrolment {
         short returned = 0;
         try {
             length = envelope.open(slot, length);
-            short seedLength = frame[SEED_LENGTH];
+            short seedLength = io[SEED_LENGTH];
             bodyLength = build(slot, (short) (Frame.PAYLOAD + length), seedLength);
             if (seedLength != 0) {
                 returned = sealSeed(slot, seedLength);
@@ -55,7 +55,7 @@ final class Enrolment {
 
     /** Fills the zeroed blob buffer from the payload, and returns the body's length. */
     private short build(Slot slot, short end, short seedLength) throws UserException {
-        Require.orRefuse(end >= SECRETS && Token.isToken(frame[Creation.TYPE]), Outcome.INVALID);
+        Require.orRefuse(end >= SECRETS && Token.isToken(io[Creation.TYPE]), Outcome.INVALID);
         creation.start(slot, Flag.PIN);
         requireSoundPolicy();
 
@@ -63,7 +63,7 @@ final class Enrolment {
         short keyLength = (short) (end - SECRETS - (key - Token.PIN));
         if (seedLength == 0) {
             // HMAC hashes a longer secret before it uses it. The client does so, to save RAM here.
-            Require.orRefuse(keyLength > 0 && keyLength <= Hmac.blockSize(Token.hash(blob)),
+            Require.orRefuse(keyLength > 0 && keyLength <= Hashes.blockSize(Token.hash(blob)),
                     Outcome.INVALID);
         } else {
             Require.orRefuse(keyLength == 0 && seedLength >= MIN_SEED_SIZE
@@ -71,12 +71,12 @@ final class Enrolment {
             keyLength = seedLength;
             random.generateData(blob, key, keyLength);
         }
-        Bytes.copy(frame, SECRETS, blob, Token.PIN, (short) (end - SECRETS));
+        Bytes.copy(io, SECRETS, blob, Token.PIN, (short) (end - SECRETS));
 
         short bodyLength = Bytes.wholeBlocks((short) (key + keyLength - Blob.BODY));
         bodyLength += Size.BLOCK;
         short counter = (short) (Token.state(bodyLength) + Token.NEXT + 1);
-        Bytes.copy(frame, COUNTER, blob, counter, (short) (SEED_LENGTH - COUNTER));
+        Bytes.copy(io, COUNTER, blob, counter, (short) (SEED_LENGTH - COUNTER));
         return bodyLength;
     }
 
@@ -84,17 +84,17 @@ final class Enrolment {
         byte digits = Token.digits(blob);
         Require.orRefuse(Hmac.offers(Token.hash(blob)) && digits >= 6 && digits <= 8
                 && blob[Token.WINDOW] >= 0 && blob[Token.BACKOFF_AFTER] >= 0
-                && blob[Token.LOCK_AFTER] >= 0 && Token.isDrift(Util.getShort(frame, DRIFT)),
+                && blob[Token.LOCK_AFTER] >= 0 && Token.isDrift(Util.getShort(io, DRIFT)),
                 Outcome.INVALID);
     }
 
     /** A seed leaves the card this once, under the envelope's key, after the reply's instance. */
     private short sealSeed(Slot slot, short length) {
-        answers.address();
-        Bytes.copy(blob, Token.key(blob), frame, Frame.PAYLOAD, length);
-        slot.ccm.seal(Direction.SECRET_OUT, length);
+        answers.address(io);
+        Bytes.copy(blob, Token.key(blob), io, Frame.PAYLOAD, length);
+        slot.ccm.seal(io, Direction.SECRET_OUT, length);
         length += Size.TAG;
-        Bytes.copy(frame, Frame.PAYLOAD, frame, (short) (Requests.RESULT + Size.INSTANCE), length);
+        Bytes.copy(io, Frame.PAYLOAD, io, (short) (Requests.RESULT + Size.INSTANCE), length);
         return length;
     }
 }

@@ -2,14 +2,12 @@ package cardhive.applet;
 
 import javacard.framework.ISOException;
 import javacard.framework.UserException;
-import javacard.security.AESKey;
 
 /**
  * One-time keys, under which secrets enter and leave a card. A stolen channel key does not open
- * them, even in recorded traffic. They are rare, so they borrow a slot's engines to save RAM.
+ * them, even in recorded traffic. They are rare, so they borrow a slot's engine to save RAM.
  */
 final class Envelope {
-    private final AESKey key = Slot.newKey();
     private final Ram ram;
     private final Labels labels;
     private final Curve curve;
@@ -22,14 +20,14 @@ final class Envelope {
         this.hive = hive;
     }
 
-    /** Keys the slot's engines with the start of scratch. */
+    /** Keys the slot's engine with the start of scratch. */
     void borrow(Slot slot) {
-        key.setKey(ram.scratch, (short) 0);
-        slot.lend(key);
+        ram.oneTimeKey.setKey(ram.scratch, (short) 0);
+        slot.lend(ram.oneTimeKey);
     }
 
     void giveBack(Slot slot) {
-        key.clearKey();
+        ram.oneTimeKey.clearKey();
         slot.reclaim();
     }
 
@@ -39,20 +37,20 @@ final class Envelope {
      * operation and object. The caller must {@link #giveBack} the slot, whatever happens.
      */
     short open(Slot slot, short length) throws UserException {
-        byte[] frame = ram.frame;
+        byte[] io = ram.io;
         short sealed = (short) (length - Size.POINT);
         Require.orRefuse(sealed >= Size.TAG, Outcome.INVALID);
         try {
-            curve.agree(hive.importing, frame, Frame.PAYLOAD);
+            curve.agree(hive.importing, io, Frame.PAYLOAD);
         } catch (ISOException badPoint) {
             UserException.throwIt(Outcome.INVALID);
         }
         labels.derive(Purpose.ENVELOPE)
-                .doFinal(frame, Frame.PAYLOAD, Size.POINT, ram.scratch, (short) 0);
+                .doFinal(io, Frame.PAYLOAD, Size.POINT, ram.scratch, (short) 0);
         borrow(slot);
-        Bytes.copy(frame, (short) (Frame.PAYLOAD + Size.POINT), frame, Frame.PAYLOAD, sealed);
+        Bytes.copy(io, (short) (Frame.PAYLOAD + Size.POINT), io, Frame.PAYLOAD, sealed);
         length = (short) (sealed - Size.TAG);
-        Require.orRefuse(slot.ccm.open(Direction.SECRET_IN, length), Outcome.INVALID);
+        Require.orRefuse(slot.ccm.open(io, Direction.SECRET_IN, length), Outcome.INVALID);
         return length;
     }
 }

@@ -5,6 +5,7 @@ interface Field {
     byte CONTEXT = 1;
     byte BLOB = 2;
     byte KEY_HEAD = 3;
-    byte KEY_PART = 4;
-    byte REQUEST = 5;
+    byte REQUEST = 4;
+    byte KEY_PART = 5;
+    byte LONG_REQUEST = 6;
 }

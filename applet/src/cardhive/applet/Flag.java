@@ -7,4 +7,8 @@ interface Flag {
     byte METERED = 0x02;
     /** Each use costs a credit of the object's own. */
     byte OWN_ACCOUNT = 0x04;
+    /** The key has been outside the hive. Only a card sets this flag, and the next. */
+    byte IMPORTED = 0x08;
+    /** An exponent that is not stored, but comes with each request. */
+    byte LOOSE = 0x10;
 }

@@ -1,8 +1,9 @@
 package cardhive.applet;
 
 /**
- * Offsets in {@link Ram#frame}. It holds one message as CCM's MAC reads it: the first block, the
- * associated data, and the payload. The order lets a request be received straight into place.
+ * Offsets in {@link Ram#frame}, and for a long request in {@link Ram#io}. They hold one message as
+ * CCM's MAC reads it: the first block, the associated data, and the payload. The order lets a
+ * request be received straight into place.
  */
 interface Frame {
     byte PROTOCOL_VERSION = 1;
@@ -27,7 +28,10 @@ interface Frame {
     short ARRIVAL = OPERATION - Size.NONCE;
     /** Beyond the payload of a verification, and free while one runs. */
     short WORK = 96;
-    /** Keeps the request's tag until the reply is sealed. */
-    short REQUEST_TAG = 336;
-    short SIZE = 352;
+    /** In the frame, whichever buffer has the message: the request's tag, for the reply. */
+    short REQUEST_TAG = 320;
+    short SIZE = 336;
+
+    /** Where a long request ends at the latest, with its tag. */
+    short LONG_END = 656;
 }

@@ -48,7 +48,7 @@ final class Grants {
     }
 
     short grant(short length) {
-        admin.authorise(Purpose.GRANT, (short) (GRANT_END - Admin.ARGUMENTS), length);
+        admin.authorise((short) 0, Purpose.GRANT, (short) (GRANT_END - Admin.ARGUMENTS), length);
         Purse purse = purses.get(io[SERIAL]);
         Require.that(Bytes.equal(io, CARD, identity.id, (short) 0, Size.CARD_ID)
                 && Bytes.equal(io, SERIAL, purse.terms, Purse.SERIAL, Size.SERIAL)
@@ -64,7 +64,7 @@ final class Grants {
      */
     short carry(byte index, short length) {
         Purse purse = purses.get(index);
-        admin.authorise(Purpose.ROTATION, (short) 0, length);
+        admin.authorise((short) 0, Purpose.ROTATION, (short) 0, length);
         Require.that(Bytes.equal(purse.terms, Purse.TENANT, io, Admin.TENANT, Size.TENANT)
                 && purse.terms[Purse.GENERATION] == io[Admin.GENERATION]
                 && Bytes.less(purse.terms, Purse.GENERATION, io, Admin.GENERATION, Size.GENERATION),

@@ -15,7 +15,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
     private final Ram ram;
     private final Transport transport;
     private final Identity identity;
-    private final Hmac hmac;
+    private final Hashes hashes;
     private final Hive hive;
     private final Sealer sealer;
     private final Ceremony ceremony;
@@ -45,7 +45,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         RandomData random = RandomData.getInstance(RandomData.ALG_SECURE_RANDOM);
         Labels labels = new Labels(ram);
         Curve curve = new Curve(ram, labels);
-        hmac = new Hmac(ram, labels);
+        hashes = new Hashes(labels);
 
         identity = new Identity(ram, labels);
         hive = new Hive(ram, labels, curve);
@@ -55,8 +55,8 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         ceremony = new Ceremony(ram, curve, random, identity, hive, parcels);
         amendments = new Amendments(ram, curve, random, identity, hive, parcels);
         backup = new Backup(ram, labels, curve, hive, parcels);
-        resealer = new Resealer(ram, sealer, hive);
-        selfTest = new SelfTest(ram, curve, random, identity, hmac, envelope);
+        resealer = new Resealer(ram, sealer, hive, envelope);
+        selfTest = new SelfTest(ram, curve, random, identity, hashes, envelope);
         Admin admin = new Admin(ram, labels, curve, hive);
         contexts = new ContextIssuer(ram, labels, curve, hive, admin, sealer);
 
@@ -68,12 +68,18 @@ public final class HiveApplet extends Applet implements ExtendedLength {
 
         Answers answers = new Answers(ram, random);
         Creation creation = new Creation(ram, random, sealer);
-        key = new KeySlot(ram, sealer);
-        probe = new Probe(ram, hive, selfTest, key, ramAtInstall);
+        Rsa rsa = new Rsa(ram, labels);
+        key = new KeySlot(ram, sealer, rsa, curve);
+        probe = new Probe(ram, hive, selfTest, key, rsa, ramAtInstall);
+        Keys keys = new Keys(ram, random, creation, envelope, key,
+                new Rescaler(ram, labels, curve, admin, creation, key), sealer, answers);
+        KeyUses uses = new KeyUses(ram, random,
+                new RsaKeys(ram, rsa, new Padding(ram, hashes, random), key),
+                new SecretKeys(ram, hashes, sealer), key, hive, curve, identity);
         Requests requests = new Requests(ram, sealer, answers,
-                new Tokens(ram, sealer, answers, hmac),
+                new Tokens(ram, sealer, answers, new Hmac(ram, hashes)),
                 new Enrolment(ram, random, creation, envelope, sealer, answers),
-                key, new Keys(ram, creation, key, sealer, answers), purses, audit);
+                key, keys, uses, purses, audit);
         batch = new Batch(ram, sealer, key, requests, answers, audit);
         slots = batch.slots;
     }
@@ -98,7 +104,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
 
     private short wake() {
         abandon();
-        hmac.reset();
+        hashes.reset();
         audit.wake();
         goCold();
         return ISO7816.SW_NO_ERROR;
@@ -115,7 +121,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
 
     private void abandon() {
         transport.reset();
-        ram.wipe();
+        ram.wipe((short) 0);
     }
 
     private short serve(APDU apdu) {
@@ -140,14 +146,16 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         }
         short length = streamed ? batch.finish()
                 : run(instruction, parameter, transport.collected());
-        ram.wipe();
+        ram.wipe(length);
         return transport.respond(apdu, length, extended);
     }
 
     private short run(byte instruction, byte parameter, short length) {
         switch (instruction) {
             case Instruction.READ_KEY_PART:
-                return key.writePart(parameter, ram.io);
+                return key.writePart(parameter);
+            case Instruction.IMPORT_KEY_PART:
+                return resealer.importPart(parameter, length, slots.any());
             case Instruction.ISSUE_CONTEXT:
                 return contexts.issue(length);
             case Instruction.CHECKPOINT:
@@ -219,7 +227,8 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         byte[] io = ram.io;
         io[0] = Frame.PROTOCOL_VERSION;
         io[1] = slots.count;
-        short end = identity.writeKeys(io, (short) 2);
+        io[2] = key.places.offered;
+        short end = identity.writeKeys(io, (short) 3);
         if (hive.isMember()) {
             end = Bytes.copy(hive.fingerprint, (short) 0, io, end, Size.HASH);
             end = Bytes.copy(hive.manifest().hash, (short) 0, io, end, Size.HASH);

@@ -6,19 +6,16 @@ import javacard.security.MessageDigest;
 /** HMAC of a counter, built on the digests: the reference cards have no HMAC of their own. */
 final class Hmac {
     static final byte IPAD = 0x36;
-    private static final byte OPAD = 0x5C;
+    static final byte OPAD = 0x5C;
     /** The outer block lies in the frame, and the inner one at the start of scratch. */
     private static final short OUTER = Frame.WORK + 2 * Size.BLOCK;
 
-    private final MessageDigest sha1 = MessageDigest.getInstance(MessageDigest.ALG_SHA, false);
-    private final MessageDigest sha512 =
-            MessageDigest.getInstance(MessageDigest.ALG_SHA_512, false);
-    private final MessageDigest sha256;
+    private final Hashes hashes;
     private final byte[] frame;
     private final byte[] scratch;
 
-    Hmac(Ram ram, Labels labels) {
-        sha256 = labels.sha256;
+    Hmac(Ram ram, Hashes hashes) {
+        this.hashes = hashes;
         frame = ram.frame;
         scratch = ram.scratch;
     }
@@ -27,26 +24,9 @@ final class Hmac {
         return hash == Hash.SHA1 || hash == Hash.SHA256 || hash == Hash.SHA512;
     }
 
-    static short blockSize(byte hash) {
-        return hash == Hash.SHA512 ? (short) 128 : (short) 64;
-    }
-
-    MessageDigest digest(byte hash) {
-        if (hash == Hash.SHA1) {
-            return sha1;
-        }
-        return hash == Hash.SHA256 ? sha256 : sha512;
-    }
-
-    void reset() {
-        sha1.reset();
-        sha256.reset();
-        sha512.reset();
-    }
-
     /** Lays out both padded keys, from a key that is already XORed with ipad. */
     void start(byte hash, byte[] key, short at, short length) {
-        short block = blockSize(hash);
+        short block = Hashes.blockSize(hash);
         if (length > block) {
             length = block;
         }
@@ -59,8 +39,8 @@ final class Hmac {
 
     /** Returns the offset in the frame of the four bytes that RFC 4226's truncation selects. */
     short truncated(byte hash, byte[] counter, short at) {
-        MessageDigest digest = digest(hash);
-        short block = blockSize(hash);
+        MessageDigest digest = hashes.get(hash);
+        short block = Hashes.blockSize(hash);
         short result = (short) (OUTER + block);
         short length = Util.arrayCopyNonAtomic(counter, at, scratch, block, Token.COUNTER_SIZE);
         length = digest.doFinal(scratch, (short) 0, length, frame, result);

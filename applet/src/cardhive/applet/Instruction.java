@@ -17,6 +17,7 @@ interface Instruction {
     byte GIVE_SHARE = 0x32;
     byte TAKE_SHARE = 0x34;
     byte RESEAL = 0x36;
+    byte IMPORT_KEY_PART = 0x38;
     byte EXECUTE = 0x40;
     byte READ_KEY_PART = 0x42;
     byte CHECKPOINT = 0x44;

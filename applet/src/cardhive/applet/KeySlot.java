@@ -1,94 +1,66 @@
 package cardhive.applet;
 
 import javacard.framework.ISOException;
+import javacard.framework.Util;
 import javacard.security.CryptoException;
-import javacard.security.KeyBuilder;
+import javacard.security.ECPrivateKey;
+import javacard.security.Key;
 import javacard.security.KeyPair;
-import javacard.security.RSAPrivateCrtKey;
 import javacard.security.RSAPublicKey;
-import javacardx.crypto.Cipher;
 
-/**
- * The one warm RSA key. A key is too big for RAM as a whole, so it is stored as a head, which is an
- * ordinary blob, and four sealed parts: p and q, dp and dq, the coefficient, and the modulus.
- */
+/** The one warm key, and how it arrives: a head, and then its parts in order. */
 final class KeySlot {
-    static final short MODULUS_SIZE = 256;
-    private static final short PRIME_SIZE = MODULUS_SIZE / 2;
-    private static final byte[] EXPONENT = {0x01, 0x00, 0x01};
-    private static final short RAM_FOR_KEY_AND_SLOTS = 1400;
-    /** Loading a key writes persistent memory, so each load goes to the next of these places. */
-    private static final byte PLACES = 8;
+    /** As much of an opened head as holds no secret. */
+    static final short HEAD_END = KeyType.SECRET;
+
+    /** The next part that is awaited, or WARM; zero after a reset. */
     private static final short STAGE = 0;
-    private static final short PLACE = 1;
+    private static final short TURN = 1;
+    private static final byte WARM = -1;
 
-    private static final byte PRIMES = 1;
-    private static final byte EXPONENTS = 2;
-    private static final byte COEFFICIENT = 3;
-    private static final byte MODULUS = 4;
-    private static final byte WARM = 5;
-    /** Where a part's numbers lie in the frame, after its random block. */
-    private static final short FIRST = Blob.BODY + Size.BLOCK;
-    private static final short SECOND = FIRST + PRIME_SIZE;
-    private static final short HEAD_END = Blob.BODY + Size.BLOCK;
-
-    /** The stage is the next part that is awaited, or WARM; zero after a reset. */
+    final KeyPlaces places = new KeyPlaces();
     private final byte[] state = Ram.bytes((short) 2);
-    /**
-     * Each is an opened head, at a blob's offsets. It holds no secret, and counts only when staged.
-     */
-    private final Object[] heads = new Object[PLACES];
-    private final KeyPair[] pairs = new KeyPair[PLACES];
-    private final Cipher signer = Cipher.getInstance(Cipher.ALG_RSA_NOPAD, false);
-    private final Cipher checker = Cipher.getInstance(Cipher.ALG_RSA_NOPAD, false);
-
+    /** Each is at a blob's offsets, and counts only when staged. */
+    private final Object[] heads = new Object[KeyPlaces.MOST];
     private final Sealer sealer;
-    private final byte[] frame;
+    private final Rsa rsa;
+    private final Curve curve;
+    private final byte[] io;
     private final byte[] blob;
 
-    KeySlot(Ram ram, Sealer sealer) {
+    KeySlot(Ram ram, Sealer sealer, Rsa rsa, Curve curve) {
         this.sealer = sealer;
-        frame = ram.frame;
+        this.rsa = rsa;
+        this.curve = curve;
+        io = ram.io;
         blob = ram.blob;
-        RSAPrivateCrtKey shared = newTransientKey();
-        for (byte i = 0; i < PLACES; i++) {
+        for (byte i = 0; i < KeyPlaces.MOST; i++) {
             heads[i] = new byte[HEAD_END];
-            pairs[i] = new KeyPair(
-                    (RSAPublicKey) KeyBuilder.buildKey(
-                            KeyBuilder.TYPE_RSA_PUBLIC, KeyBuilder.LENGTH_RSA_2048, false),
-                    shared != null ? shared : newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE));
         }
-    }
-
-    /**
-     * The key goes to RAM only where that leaves room for slots. It would not end the wear of
-     * loading keys, since Java Card 3.0.4 keeps the public half in persistent memory anyway.
-     */
-    private static RSAPrivateCrtKey newTransientKey() {
-        if (Ram.free() >= RAM_FOR_KEY_AND_SLOTS) {
-            try {
-                return newPrivateKey(KeyBuilder.TYPE_RSA_CRT_PRIVATE_TRANSIENT_RESET);
-            } catch (CryptoException notOffered) {
-                // Many cards have only the persistent kind.
-            }
-        }
-        return null;
-    }
-
-    private static RSAPrivateCrtKey newPrivateKey(byte type) {
-        return (RSAPrivateCrtKey) KeyBuilder.buildKey(type, KeyBuilder.LENGTH_RSA_2048, false);
     }
 
     void drop() {
         state[STAGE] = 0;
+        curve.forgetWarmKey();
     }
 
     /** Makes a key for the head that is open in the blob buffer. */
     void generate() {
-        drop();
+        if (blob[Blob.TYPE] == ObjectType.P256) {
+            curve.drawPair(io, KeyParts.FIRST, io, KeyParts.POINT);
+            adopt();
+            return;
+        }
         moveOn();
-        open().setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
-        pairs[state[PLACE]].genKeyPair();
+        setExponent();
+        pair().genKeyPair();
+        becomeWarm();
+    }
+
+    /** The same for a P-256 key whose part lies in io. */
+    void adopt() {
+        moveOn();
+        KeyParts.set(place(), ObjectType.P256, (byte) 1, io);
         becomeWarm();
     }
 
@@ -102,129 +74,110 @@ final class KeySlot {
         } catch (ISOException refused) {
             return;
         }
-        if (blob[Blob.TYPE] == ObjectType.RSA2048) {
+        if (places.offers(blob[Blob.TYPE])) {
             moveOn();
-            state[STAGE] = PRIMES;
+            state[STAGE] = 1;
         }
     }
 
     void loadPart(short length) {
         byte part = state[STAGE];
         drop();
-        if (!isPart(part) || length != sealedSize(part)) {
+        if (part <= 0) {
             return;
         }
-        if (!sealer.openPart(head(), frame, part, size(part))) {
+        byte type = type();
+        short size = KeyType.partSize(type, part);
+        if (length != Sealer.sealedSize(size) || !sealer.openPart(head(), part, size)) {
             return;
         }
-        if (part == PRIMES) {
-            secret().setP(frame, FIRST, PRIME_SIZE);
-            secret().setQ(frame, SECOND, PRIME_SIZE);
-        } else if (part == EXPONENTS) {
-            secret().setDP1(frame, FIRST, PRIME_SIZE);
-            secret().setDQ1(frame, SECOND, PRIME_SIZE);
-        } else if (part == COEFFICIENT) {
-            secret().setPQ(frame, FIRST, PRIME_SIZE);
-        } else {
-            open().setModulus(frame, FIRST, MODULUS_SIZE);
-            open().setExponent(EXPONENT, (short) 0, (short) EXPONENT.length);
-            becomeWarm();
-            return;
+        try {
+            KeyParts.set(place(), type, part, io);
+            if (part == KeyType.partCount(type)) {
+                setExponent();
+                becomeWarm();
+            } else {
+                state[STAGE] = ++part;
+            }
+        } catch (CryptoException unfit) {
+            // A tenant may import any numbers. That is no fault of the card's.
         }
-        state[STAGE] = ++part;
+        Bytes.zero(io, KeyParts.FIRST, size);
     }
 
-    /** Seals one part of the warm key to {@code out}, and returns its length. */
-    short writePart(byte part, byte[] out) {
-        Require.that(isPart(part), Status.WRONG_PARAMETER);
-        Require.that(state[STAGE] == WARM, Status.KEY_COLD);
-        if (part == PRIMES) {
-            Bytes.padLeft(frame, FIRST, secret().getP(frame, FIRST), PRIME_SIZE);
-            Bytes.padLeft(frame, SECOND, secret().getQ(frame, SECOND), PRIME_SIZE);
-        } else if (part == EXPONENTS) {
-            Bytes.padLeft(frame, FIRST, secret().getDP1(frame, FIRST), PRIME_SIZE);
-            Bytes.padLeft(frame, SECOND, secret().getDQ1(frame, SECOND), PRIME_SIZE);
-        } else if (part == COEFFICIENT) {
-            Bytes.padLeft(frame, FIRST, secret().getPQ(frame, FIRST), PRIME_SIZE);
-        } else {
-            writeModulus(frame, FIRST);
-        }
-        sealer.sealPart(head(), frame, part, size(part));
-        return Bytes.copy(frame, Blob.BODY, out, (short) 0, sealedSize(part));
+    /** Seals one part of a key that a card made, and returns its length in io. */
+    short writePart(byte part) {
+        Require.that(state[STAGE] == WARM && !KeyType.isModexp(type()), Status.KEY_COLD);
+        short size = KeyType.partSize(type(), part);
+        KeyParts.get(place(), type(), part, io);
+        return sealer.sealPart(head(), part, size);
     }
 
     /** Puts the warm key's head in the blob buffer, if it has the owner and id that are there. */
-    short recallHead() {
-        short length = Blob.HEADER - Blob.OBJECT;
-        Require.that(state[STAGE] == WARM
-                && Bytes.equal(head(), Blob.OBJECT, blob, Blob.OBJECT, length), Status.KEY_COLD);
-        Bytes.copy(head(), (short) 0, blob, (short) 0, HEAD_END);
-        return Size.BLOCK;
+    void recallHead() {
+        byte[] head = warmHead();
+        if (Util.arrayCompare(head, Blob.OBJECT, blob, Blob.OBJECT,
+                (short) (Blob.HEADER - Blob.OBJECT)) != 0) {
+            ISOException.throwIt(Status.KEY_COLD);
+        }
+        Util.arrayCopyNonAtomic(head, (short) 0, blob, (short) 0, HEAD_END);
     }
 
-    void writeModulus(byte[] out, short at) {
-        Bytes.padLeft(out, at, open().getModulus(out, at), MODULUS_SIZE);
+    byte[] warmHead() {
+        if (state[STAGE] != WARM) {
+            ISOException.throwIt(Status.KEY_COLD);
+        }
+        return head();
     }
 
-    /**
-     * Applies the private key in place, with two moduli's worth of room at {@code work}. One faulty
-     * CRT result would give the key away, so the public key must turn it back into the input.
-     */
-    void apply(byte[] data, short at, byte[] work, short result) {
-        short check = (short) (result + MODULUS_SIZE);
-        boolean sound = false;
-        try {
-            raise(signer, data, at, work, result);
-            raise(checker, work, result, work, check);
-            sound = Bytes.equal(work, check, data, at, MODULUS_SIZE);
-            Require.that(sound, Status.FAULT);
-            Bytes.copy(work, result, data, at, MODULUS_SIZE);
-        } finally {
-            Bytes.zero(work, result, (short) (2 * MODULUS_SIZE));
-            if (!sound) {
-                drop();
+    short writePublic(short at) {
+        return KeyParts.getPublic(place(), type(), io, at);
+    }
+
+    ECPrivateKey scalar() {
+        return ((CurvePlace) place()).secret;
+    }
+
+    private KeyPair pair() {
+        return (KeyPair) place();
+    }
+
+    private void setExponent() {
+        if (KeyType.isRsa(type())) {
+            byte[] head = head();
+            short at = KeyType.EXPONENT;
+            while (at < Blob.SECRET - 1 && head[at] == 0) {
+                at++;
             }
+            ((RSAPublicKey) pair().getPublic()).setExponent(head, at, (short) (Blob.SECRET - at));
         }
     }
 
-    private static void raise(Cipher cipher, byte[] in, short at, byte[] out, short outAt) {
-        Bytes.padLeft(out, outAt, cipher.doFinal(in, at, MODULUS_SIZE, out, outAt), MODULUS_SIZE);
-    }
-
-    /** Raw RSA is the same in both modes, and only this one takes a full block everywhere. */
     private void becomeWarm() {
-        signer.init(secret(), Cipher.MODE_DECRYPT);
-        checker.init(open(), Cipher.MODE_DECRYPT);
+        if (KeyType.isRsa(type())) {
+            rsa.use(pair().getPrivate(), pair().getPublic());
+        } else if (KeyType.isModexp(type())) {
+            rsa.use((Key) place(), null);
+        }
         state[STAGE] = WARM;
     }
 
     /** Takes the next place for the head that is open in the blob buffer. */
     private void moveOn() {
-        state[PLACE] = (byte) ((byte) (state[PLACE] + 1) % PLACES);
+        drop();
+        state[TURN] = (byte) ((byte) (state[TURN] + 1) % KeyPlaces.MOST);
         Bytes.copy(blob, (short) 0, head(), (short) 0, HEAD_END);
     }
 
     private byte[] head() {
-        return (byte[]) heads[state[PLACE]];
+        return (byte[]) heads[state[TURN]];
     }
 
-    private RSAPublicKey open() {
-        return (RSAPublicKey) pairs[state[PLACE]].getPublic();
+    private byte type() {
+        return head()[Blob.TYPE];
     }
 
-    private RSAPrivateCrtKey secret() {
-        return (RSAPrivateCrtKey) pairs[state[PLACE]].getPrivate();
-    }
-
-    static boolean isPart(byte part) {
-        return part >= PRIMES && part <= MODULUS;
-    }
-
-    static short size(byte part) {
-        return part == COEFFICIENT ? PRIME_SIZE : MODULUS_SIZE;
-    }
-
-    static short sealedSize(byte part) {
-        return (short) (Size.BLOCK + size(part) + Size.TAG);
+    private Object place() {
+        return places.get(type(), state[TURN]);
     }
 }

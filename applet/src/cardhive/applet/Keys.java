@@ -1,84 +1,98 @@
 package cardhive.applet;
 
 import javacard.framework.UserException;
-import javacard.framework.Util;
+import javacard.security.RandomData;
 
-/** The requests on RSA keys. */
+/**
+ * Makes and imports keys. The answer has only the head: the controller then asks for each part,
+ * and stores nothing until it has them all.
+ */
 final class Keys {
-    private static final short SCHEME = Frame.PAYLOAD;
-    private static final short HASH = SCHEME + 1;
-    private static final short DIGEST = HASH + 1;
+    private static final byte[] USUAL_EXPONENT = {0x01, 0x00, 0x01};
+    private static final short PUBLIC_KEY = Requests.RESULT + Size.INSTANCE;
 
-    /** DigestInfo for the SHA-2 family (RFC 8017, 9.2). Three bytes depend on the hash. */
-    private static final byte[] DIGEST_INFO = {
-        0x30, 0x00, 0x30, 0x0D, 0x06, 0x09, 0x60, (byte) 0x86, 0x48, 0x01, 0x65, 0x03, 0x04, 0x02,
-        0x00, 0x05, 0x00, 0x04, 0x00
-    };
-    private static final short INFO_SIZE = 19;
-    private static final short INFO_TOTAL_LENGTH = 1;
-    private static final short INFO_HASH = 14;
-    private static final short INFO_DIGEST_LENGTH = 18;
-
-    private final Ram ram;
     private final Creation creation;
+    private final Envelope envelope;
     private final KeySlot key;
+    private final Rescaler rescaler;
     private final Sealer sealer;
     private final Answers answers;
+    private final RandomData random;
+    private final byte[] io;
+    private final byte[] blob;
 
-    Keys(Ram ram, Creation creation, KeySlot key, Sealer sealer, Answers answers) {
-        this.ram = ram;
+    Keys(Ram ram, RandomData random, Creation creation, Envelope envelope, KeySlot key,
+            Rescaler rescaler, Sealer sealer, Answers answers) {
+        this.random = random;
         this.creation = creation;
+        this.envelope = envelope;
         this.key = key;
+        this.rescaler = rescaler;
         this.sealer = sealer;
         this.answers = answers;
+        io = ram.io;
+        blob = ram.blob;
     }
 
-    /** Answers with the head. The controller then reads the parts while the key is warm. */
     void generate(Slot slot, short length) throws UserException {
-        byte[] frame = ram.frame;
-        Require.orRefuse(length == Creation.END - Frame.PAYLOAD
-                && frame[Creation.TYPE] == ObjectType.RSA2048
-                && frame[Creation.TERMS] == Usage.SIGN
-                && Bytes.isZero(frame, (short) (Creation.TERMS + 1), (short) (Blob.TERMS_SIZE - 1)),
-                Outcome.INVALID);
+        byte type = io[Creation.TYPE];
+        Require.orRefuse(length == Creation.SIZE && !KeyType.isModexp(type), Outcome.INVALID);
+        start(slot);
+        Require.orRefuse(!KeyType.isRsa(type) || Bytes.equal(blob, KeyType.EXPONENT,
+                USUAL_EXPONENT, (short) 0, KeyType.EXPONENT_SIZE), Outcome.INVALID);
+        if (KeyType.hasParts(type)) {
+            Require.orRefuse(key.places.offers(type), Outcome.INVALID);
+            key.generate();
+        }
+        answerMade(slot);
+    }
+
+    /**
+     * The envelope holds the terms and the head's secret. If the key has parts, they come later
+     * under that secret, so only who made this envelope can supply them.
+     */
+    void take(Slot slot, short length, byte flags) throws UserException {
+        length = openEnvelope(slot, length);
+        byte type = io[Creation.TYPE];
+        short size = KeyType.secretSize(type);
+        Require.orRefuse(length == (short) (Creation.SIZE + size)
+                && (flags == 0 || KeyType.isModexp(type)), Outcome.INVALID);
+        start(slot);
+        blob[Blob.FLAGS] |= (byte) (flags | Flag.IMPORTED);
+        Bytes.copy(io, Creation.END, blob, KeyType.SECRET, size);
+        answer(slot, (short) 0);
+    }
+
+    void rescale(Slot slot, short length) throws UserException {
+        rescaler.rescale(slot, openEnvelope(slot, length));
+        answerMade(slot);
+    }
+
+    private short openEnvelope(Slot slot, short length) throws UserException {
+        try {
+            return envelope.open(slot, length);
+        } finally {
+            envelope.giveBack(slot);
+        }
+    }
+
+    private void start(Slot slot) throws UserException {
         creation.start(slot, (byte) 0);
-        key.generate();
-        key.writeModulus(frame, (short) (Requests.RESULT + Size.INSTANCE));
-        answers.created(slot, ram.blob, KeySlot.MODULUS_SIZE);
-        answers.appendBlob(ram.blob, sealer.sealObject(Size.BLOCK));
+        byte type = blob[Blob.TYPE];
+        Require.orRefuse(KeyType.allows(type, blob[KeyType.USAGE]) && (KeyType.isRsa(type)
+                || Bytes.isZero(blob, KeyType.EXPONENT, KeyType.EXPONENT_SIZE)), Outcome.INVALID);
     }
 
-    void publish(Slot slot) {
-        key.writeModulus(ram.frame, Requests.RESULT);
-        answers.reply(slot, Effect.NONE, Outcome.OK, KeySlot.MODULUS_SIZE);
+    /** Where the secret is not the key itself, nobody knows it, so nobody can supply a part. */
+    private void answerMade(Slot slot) {
+        byte type = blob[Blob.TYPE];
+        random.generateData(blob, KeyType.SECRET, KeyType.secretSize(type));
+        answer(slot, KeyType.hasParts(type) ? key.writePublic(PUBLIC_KEY) : 0);
     }
 
-    /** The card pads the digest itself, so a signing key cannot be made to decrypt. */
-    void sign(Slot slot, short length) throws UserException {
-        byte[] frame = ram.frame;
-        Require.orRefuse(ram.blob[Blob.TERMS] == Usage.SIGN, Outcome.WRONG_USAGE);
-        byte hash = frame[HASH];
-        short digestLength = (short) (length - (DIGEST - Frame.PAYLOAD));
-        // The codes of SHA-256, SHA-384 and SHA-512 are their lengths in blocks.
-        Require.orRefuse(frame[SCHEME] == Scheme.PKCS1 && hash >= Hash.SHA256 && hash <= Hash.SHA512
-                && digestLength == (short) (hash * Size.BLOCK), Outcome.INVALID);
-        padPkcs1(hash, digestLength);
-        key.apply(frame, Requests.RESULT, ram.io, answers.end());
-        answers.reply(slot, Effect.NONE, Outcome.OK, KeySlot.MODULUS_SIZE);
-    }
-
-    private void padPkcs1(byte hash, short digestLength) {
-        byte[] frame = ram.frame;
-        short digest = (short) (Requests.RESULT + KeySlot.MODULUS_SIZE - digestLength);
-        short info = (short) (digest - INFO_SIZE);
-        Bytes.copy(frame, DIGEST, frame, digest, digestLength);
-        Bytes.copy(DIGEST_INFO, (short) 0, frame, info, INFO_SIZE);
-        frame[(short) (info + INFO_TOTAL_LENGTH)] = (byte) (INFO_SIZE - 2 + digestLength);
-        frame[(short) (info + INFO_HASH)] = (byte) (hash - Hash.SHA256 + 1);
-        frame[(short) (info + INFO_DIGEST_LENGTH)] = (byte) digestLength;
-        Util.arrayFillNonAtomic(frame, Requests.RESULT, (short) (info - Requests.RESULT),
-                (byte) 0xFF);
-        Util.setShort(frame, Requests.RESULT, (short) 0x0001);
-        frame[(short) (info - 1)] = 0;
+    private void answer(Slot slot, short length) {
+        answers.created(slot, blob, length);
+        short body = (short) (Size.BLOCK + KeyType.secretSize(blob[Blob.TYPE]));
+        answers.appendBlob(blob, sealer.sealObject(body));
     }
 }

@@ -12,4 +12,16 @@ interface Operation {
     byte GENERATE_KEY = 8;
     byte SIGN = 9;
     byte PUBLIC_KEY = 10;
+    byte IMPORT_KEY = 11;
+    byte DECRYPT = 12;
+    byte DERIVE = 13;
+    byte EVALUATE = 14;
+    byte MAC = 15;
+    byte WRAP = 16;
+    byte UNWRAP = 17;
+    byte MODEXP = 18;
+    byte PREPARE_MODEXP = 19;
+    byte RANDOM = 20;
+    byte ATTEST = 21;
+    byte RESCALE = 22;
 }

@@ -12,4 +12,6 @@ interface Outcome {
     byte WRONG_USAGE = 8;
     byte WRONG_VERSION = 9;
     byte INVALID = 10;
+    /** A result failed its check, or the engine refused the numbers. */
+    byte FAULTY = 11;
 }

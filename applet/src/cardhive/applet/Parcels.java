@@ -31,7 +31,7 @@ final class Parcels {
         curve.agreeOnce(io, at, io, sealed);
         Bytes.copy(io, sealed, io, at, Size.POINT);
         start(purpose, manifest, at, lent);
-        lent.ccm.seal(Direction.PARCEL, Hive.SECRETS_SIZE);
+        lent.ccm.seal(ram.frame, Direction.PARCEL, Hive.SECRETS_SIZE);
         envelope.giveBack(lent);
         return Bytes.copy(ram.frame, Frame.PAYLOAD, io, sealed, SEALED_SIZE);
     }
@@ -41,7 +41,7 @@ final class Parcels {
         curve.agree(identity.agreement.getPrivate(), ram.io, at);
         start(purpose, manifest, at, lent);
         Bytes.copy(ram.io, (short) (at + Size.POINT), ram.frame, Frame.PAYLOAD, SEALED_SIZE);
-        boolean whole = lent.ccm.open(Direction.PARCEL, Hive.SECRETS_SIZE);
+        boolean whole = lent.ccm.open(ram.frame, Direction.PARCEL, Hive.SECRETS_SIZE);
         envelope.giveBack(lent);
         return whole;
     }

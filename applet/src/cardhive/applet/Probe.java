@@ -9,13 +9,15 @@ final class Probe {
     private final Hive hive;
     private final SelfTest selfTest;
     private final KeySlot key;
+    private final Rsa rsa;
     private final short ramAtInstall;
 
-    Probe(Ram ram, Hive hive, SelfTest selfTest, KeySlot key, short ramAtInstall) {
+    Probe(Ram ram, Hive hive, SelfTest selfTest, KeySlot key, Rsa rsa, short ramAtInstall) {
         this.ram = ram;
         this.hive = hive;
         this.selfTest = selfTest;
         this.key = key;
+        this.rsa = rsa;
         this.ramAtInstall = ramAtInstall;
     }
 
@@ -25,13 +27,16 @@ final class Probe {
             case Trial.MEMORY:
                 return writeMemory();
             case Trial.SHA1:
-                selfTest.checkHash(Hash.SHA1, (short) 0);
+                selfTest.checkHash(Hash.SHA1);
                 break;
             case Trial.SHA256:
-                selfTest.checkHash(Hash.SHA256, (short) 1);
+                selfTest.checkHash(Hash.SHA256);
+                break;
+            case Trial.SHA384:
+                selfTest.checkHash(Hash.SHA384);
                 break;
             case Trial.SHA512:
-                selfTest.checkHash(Hash.SHA512, (short) 2);
+                selfTest.checkHash(Hash.SHA512);
                 break;
             case Trial.CCM:
                 selfTest.checkCcm(lent);
@@ -63,11 +68,16 @@ final class Probe {
         Require.that(trial == Trial.RSA_KEY || trial == Trial.RSA_SIGN, Status.WRONG_PARAMETER);
         Require.that(!hive.isMember(), Status.WRONG_STATE);
         if (trial == Trial.RSA_KEY) {
+            Require.that(key.places.offers(ObjectType.RSA2048), Status.FAULT);
+            ram.blob[Blob.TYPE] = ObjectType.RSA2048;
+            ram.blob[KeyType.EXPONENT] = 1;
+            ram.blob[KeyType.EXPONENT + 2] = 1;
             key.generate();
             key.drop();
         } else {
-            Util.arrayFillNonAtomic(ram.frame, (short) 0, KeySlot.MODULUS_SIZE, (byte) 1);
-            key.apply(ram.frame, (short) 0, ram.io, (short) 0);
+            short size = KeyType.size(ObjectType.RSA2048);
+            Util.arrayFillNonAtomic(ram.io, Requests.RESULT, size, (byte) 1);
+            Require.that(rsa.raiseAndCheck(size), Status.FAULT);
         }
     }
 }

@@ -28,4 +28,7 @@ interface Purpose {
     byte SHARE_OUT = 24;
     byte SHARE_IN = 25;
     byte BACKUP = 26;
+    byte ATTESTATION = 27;
+    byte RESCALE = 28;
+    byte FACTOR = 29;
 }

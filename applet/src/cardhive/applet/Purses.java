@@ -7,7 +7,7 @@ import javacard.framework.Util;
  * The card's purses. An account has at most one of them, so one statement tells all that it has.
  */
 final class Purses {
-    private static final byte COUNT = 64;
+    private static final byte COUNT = 48;
     private static final byte DISCARD = 1;
 
     private final Purse[] purses = new Purse[COUNT];

@@ -2,23 +2,36 @@ package cardhive.applet;
 
 import javacard.framework.JCSystem;
 import javacard.framework.Util;
+import javacard.security.AESKey;
+import javacard.security.CryptoException;
+import javacard.security.KeyBuilder;
+import javacardx.crypto.Cipher;
 
 /**
- * The working memory that all commands share. RAM is the scarce thing: what these buffers, the
- * engines and the RSA key leave of it becomes slots. docs/applet.md has the budget.
+ * The working memory that all commands share. RAM is the scarce thing: what these buffers and the
+ * engines leave of it becomes slots. docs/applet.md has the budget.
  */
 final class Ram {
-    static final short IO_SIZE = 720;
-    static final short SCRATCH_SIZE = 144;
+    static final short IO_SIZE = 712;
+    static final short SCRATCH_SIZE = 136;
+    /** Java Card 3.0.5 gave it a name, but earlier cards may be asked for it too. */
+    private static final byte ALG_AES_CTR = (byte) 0xF0;
 
-    /** A command's data and then its response; for EXECUTE, the response and audit records. */
+    /**
+     * A command's data and then its response. For EXECUTE: the response and audit records, and
+     * before them a key's part or a long request.
+     */
     final byte[] io = bytes(IO_SIZE);
-    /** One CCM message, or one part of an RSA key. */
+    /** A short CCM message. A long request leaves it free, but for the request's tag. */
     final byte[] frame = bytes(Frame.SIZE);
     /** One blob. */
     final byte[] blob = bytes(Blob.SIZE);
     /** Keystream, shared secrets and HMAC's inner block. Any engine call may overwrite it. */
     final byte[] scratch = bytes(SCRATCH_SIZE);
+    /** An envelope's key, or a tenant's wrapping key, for the length of one request. */
+    final AESKey oneTimeKey = aesKey(KeyBuilder.LENGTH_AES_256);
+    /** Null if the card has none. */
+    final Cipher counterMode = newCounterMode();
 
     static byte[] bytes(short count) {
         return JCSystem.makeTransientByteArray(count, JCSystem.CLEAR_ON_RESET);
@@ -28,12 +41,25 @@ final class Ram {
         return JCSystem.makeTransientShortArray(count, JCSystem.CLEAR_ON_RESET);
     }
 
+    static AESKey aesKey(short bits) {
+        return (AESKey) KeyBuilder.buildKey(KeyBuilder.TYPE_AES_TRANSIENT_RESET, bits, false);
+    }
+
+    private static Cipher newCounterMode() {
+        try {
+            return Cipher.getInstance(ALG_AES_CTR, false);
+        } catch (CryptoException notOffered) {
+            return null;
+        }
+    }
+
     static short free() {
         return JCSystem.getAvailableMemory(JCSystem.MEMORY_TYPE_TRANSIENT_RESET);
     }
 
-    /** Wipes the buffers that hold secrets. Every command ends with this, even after an error. */
-    void wipe() {
+    /** Wipes all but the start of io. Every command ends with this, even after an error. */
+    void wipe(short kept) {
+        Util.arrayFillNonAtomic(io, kept, (short) (IO_SIZE - kept), (byte) 0);
         Util.arrayFillNonAtomic(frame, (short) 0, Frame.SIZE, (byte) 0);
         Util.arrayFillNonAtomic(blob, (short) 0, Blob.SIZE, (byte) 0);
         Util.arrayFillNonAtomic(scratch, (short) 0, SCRATCH_SIZE, (byte) 0);

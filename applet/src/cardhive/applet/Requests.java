@@ -14,29 +14,12 @@ final class Requests {
     /** A request that starts past this might leave no room for the status words of the rest. */
     private static final short LAST_START =
             Size.NONCE + (Answers.MAX_REPLIES - 1) * (3 + DESCRIPTION_SIZE + Size.TAG);
-
-    private static final byte CREATES = 0x01;
-    private static final byte WARM_KEY = 0x02;
-    /** Uses are what credits pay for, and what expiry ends. */
-    private static final byte USE = 0x04;
-    /** The request names no instance, since its sender cannot be sure of it. */
-    private static final byte ANY_INSTANCE = 0x08;
-    /** By operation. */
-    private static final byte[] TRAITS = {
-        0, USE, USE, 0, ANY_INSTANCE, 0, ANY_INSTANCE, CREATES, CREATES, WARM_KEY | USE, WARM_KEY
-    };
-    /** By operation: the right that it needs. Every context may describe and restore. */
-    private static final short[] RIGHTS = {
-        0, Right.VERIFY, Right.RESYNC, Right.UNLOCK, 0, Right.DELETE, 0,
-        Right.ENROL, Right.GENERATE, Right.SIGN, 0
-    };
-    /** By operation: the length of its result, to which a refusal is padded. */
+    /** By short operation: the length of its result, to which a refusal is padded. */
     private static final short[] RESULT_SIZES = {
-        0, Tokens.VERDICT_SIZE, Tokens.VERDICT_SIZE, 0, DESCRIPTION_SIZE, 0, 0,
-        Size.INSTANCE, Size.INSTANCE + KeySlot.MODULUS_SIZE, KeySlot.MODULUS_SIZE,
-        KeySlot.MODULUS_SIZE
+        0, Tokens.VERDICT_SIZE, Tokens.VERDICT_SIZE, 0, DESCRIPTION_SIZE, 0, 0
     };
 
+    private final byte[] io;
     private final byte[] frame;
     private final byte[] blob;
     private final Sealer sealer;
@@ -45,11 +28,13 @@ final class Requests {
     private final Enrolment enrolment;
     private final KeySlot key;
     private final Keys keys;
+    private final KeyUses uses;
     private final Purses purses;
     private final Audit audit;
 
     Requests(Ram ram, Sealer sealer, Answers answers, Tokens tokens, Enrolment enrolment,
-            KeySlot key, Keys keys, Purses purses, Audit audit) {
+            KeySlot key, Keys keys, KeyUses uses, Purses purses, Audit audit) {
+        io = ram.io;
         frame = ram.frame;
         blob = ram.blob;
         this.sealer = sealer;
@@ -58,29 +43,46 @@ final class Requests {
         this.enrolment = enrolment;
         this.key = key;
         this.keys = keys;
+        this.uses = uses;
         this.purses = purses;
         this.audit = audit;
     }
 
-    /** A request that ends in a status word has cost nothing and left no record, save for FAULT. */
-    void run(Slot slot, byte purse, short length, short blobLength) {
+    /**
+     * For results that may be refused in secret. Puts 1 before the {@code length} bytes that follow
+     * in io, or if {@code wrong} is not zero makes it all zeros. Returns the result's length.
+     */
+    static short verdict(byte[] io, byte wrong, short length) {
+        short mask = (short) ((short) -(wrong & 0xFF) >> 15);
+        length++;
+        io[RESULT] = 1;
+        Bytes.zero(io, RESULT, (short) (length & mask));
+        return length;
+    }
+
+    /**
+     * The message is in the frame, or if it is long in io. A request that ends in a status word has
+     * cost nothing and left no record, save for FAULT.
+     */
+    void run(Slot slot, byte purse, byte[] message, short length, short blobLength) {
         if (!slot.isWarm()) {
             ISOException.throwIt(Status.SLOT_COLD);
         }
         length -= OVERHEAD;
-        byte operation = frame[Frame.OPERATION];
-        if (length < 0 || operation <= 0 || operation >= TRAITS.length) {
+        byte operation = message[Frame.OPERATION];
+        if (length < 0 || operation <= 0 || operation >= Operations.TRAITS.length
+                || message != (operation < Operations.FIRST_LONG ? frame : io)) {
             ISOException.throwIt(Status.BAD_REQUEST);
         }
-        byte traits = TRAITS[operation];
-        short bodyLength = fetchObject(slot.terms, traits, blobLength);
-        authenticate(slot, traits, length);
-        byte ruling = authorise(slot, operation, traits);
+        byte traits = Operations.TRAITS[operation];
+        short bodyLength = fetchObject(slot.terms, message, traits, blobLength);
+        authenticate(slot, message, traits, length);
+        byte ruling = authorise(slot, message, operation, traits);
         if ((byte) (blob[Blob.FLAGS] & Creation.METERING) != 0
-                && ruling == Outcome.OK && (byte) (traits & USE) != 0) {
+                && ruling == Outcome.OK && (byte) (traits & Operations.USE) != 0) {
             purses.spend(purse, slot);
         }
-        audit.record();
+        audit.record(message);
         try {
             if (ruling != Outcome.OK) {
                 UserException.throwIt(ruling);
@@ -88,9 +90,9 @@ final class Requests {
             perform(slot, operation, length, bodyLength);
         } catch (UserException refusal) {
             audit.markRefused();
-            short padding = RESULT_SIZES[operation];
-            Bytes.zero(frame, RESULT, padding);
-            answers.reply(slot, Effect.REFUSED, (byte) refusal.getReason(), padding);
+            short padding = message == frame ? RESULT_SIZES[operation] : 0;
+            Bytes.zero(message, RESULT, padding);
+            answers.reply(slot, message, Effect.REFUSED, (byte) refusal.getReason(), padding);
         }
     }
 
@@ -98,56 +100,65 @@ final class Requests {
      * Leaves the object open in the blob buffer. Its owner comes from the slot and its id from the
      * request, so a blob or a warm key of anything else is refused.
      */
-    private short fetchObject(byte[] terms, byte traits, short blobLength) {
-        Util.arrayCopyNonAtomic(frame, Frame.OBJECT, blob, Blob.OBJECT, Size.OBJECT);
+    private short fetchObject(byte[] terms, byte[] message, byte traits, short blobLength) {
+        Util.arrayCopyNonAtomic(message, Frame.OBJECT, blob, Blob.OBJECT, Size.OBJECT);
         Util.arrayCopyNonAtomic(terms, Slot.TENANT, blob, Blob.TENANT, Size.TENANT);
-        if ((byte) (traits & (CREATES | WARM_KEY)) == 0) {
+        if ((byte) (traits & (Operations.NO_OBJECT | Operations.WARM_KEY)) == 0) {
             if (answers.end() > LAST_START) {
                 ISOException.throwIt(Status.NO_ROOM);
             }
             return sealer.openObject(blobLength);
         }
-        // These have long answers, so they must come first in their command.
-        Require.that(answers.count() == 0, Status.NO_ROOM);
-        if ((byte) (traits & WARM_KEY) != 0) {
-            return key.recallHead();
+        if ((byte) (traits & Operations.WARM_KEY) != 0) {
+            key.recallHead();
+            return 0;
+        }
+        if (message[Frame.OPERATION] == Operation.RESCALE) {
+            key.warmHead();
         }
         Bytes.zero(blob, Blob.HEADER, (short) (Blob.SIZE - Blob.HEADER));
         return 0;
     }
 
-    private void authenticate(Slot slot, byte traits, short length) {
-        Util.arrayCopyNonAtomic(frame, Frame.ARRIVAL, frame, Frame.NONCE, Size.NONCE);
-        frame[Frame.PROTOCOL] = Frame.PROTOCOL_VERSION;
-        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, frame, Frame.TENANT,
+    private void authenticate(Slot slot, byte[] message, byte traits, short length) {
+        Util.arrayCopyNonAtomic(message, Frame.ARRIVAL, message, Frame.NONCE, Size.NONCE);
+        message[Frame.PROTOCOL] = Frame.PROTOCOL_VERSION;
+        Util.arrayCopyNonAtomic(slot.terms, Slot.TENANT, message, Frame.TENANT,
                 (short) (Size.TENANT + Size.GENERATION));
         // The instance is not sent. A request meant for another one fails its tag.
-        if ((byte) (traits & ANY_INSTANCE) == 0) {
-            Util.arrayCopyNonAtomic(blob, Blob.INSTANCE, frame, Frame.INSTANCE, Size.INSTANCE);
+        if ((byte) (traits & Operations.ANY_INSTANCE) == 0) {
+            Util.arrayCopyNonAtomic(blob, Blob.INSTANCE, message, Frame.INSTANCE, Size.INSTANCE);
         } else {
-            Bytes.zero(frame, Frame.INSTANCE, Size.INSTANCE);
+            Bytes.zero(message, Frame.INSTANCE, Size.INSTANCE);
         }
-        Util.arrayCopyNonAtomic(frame, (short) (Frame.PAYLOAD + length),
+        Util.arrayCopyNonAtomic(message, (short) (Frame.PAYLOAD + length),
                 frame, Frame.REQUEST_TAG, Size.TAG);
-        if (!slot.ccm.open(Direction.REQUEST, length)) {
+        if (!slot.ccm.open(message, Direction.REQUEST, length)) {
             ISOException.throwIt(Status.BAD_REQUEST);
         }
     }
 
-    private byte authorise(Slot slot, byte operation, byte traits) {
-        if (!slot.allows(RIGHTS[operation])) {
+    private byte authorise(Slot slot, byte[] message, byte operation, byte traits) {
+        if (!slot.allows(Operations.RIGHTS[operation])) {
             return Outcome.FORBIDDEN;
         }
         if (Bytes.less(slot.terms, Slot.GENERATION, blob, Blob.GENERATION, Size.GENERATION)) {
             return Outcome.NEWER_GENERATION;
         }
+        byte usages = Operations.USAGES[operation];
+        // A token's policy stands where a key's usage does.
+        if (usages != 0 && (blob[Blob.TYPE] < KeyType.FIRST
+                || (byte) (blob[KeyType.USAGE] & usages) == 0)) {
+            return Outcome.WRONG_USAGE;
+        }
         boolean lasting = (byte) (blob[Blob.EXPIRY] | blob[Blob.EXPIRY + 1]
                 | blob[Blob.EXPIRY + 2] | blob[Blob.EXPIRY + 3]) == 0;
-        return lasting || (byte) (traits & USE) == 0
-                || Bytes.less(frame, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK)
+        return lasting || (byte) (traits & Operations.USE) == 0
+                || Bytes.less(message, Frame.CLOCK, blob, Blob.EXPIRY, Size.CLOCK)
                 ? Outcome.OK : Outcome.EXPIRED;
     }
 
+    /** An update returns at once, since its record keeps the version that it consumed. */
     private void perform(Slot slot, byte operation, short length, short bodyLength)
             throws UserException {
         switch (operation) {
@@ -160,28 +171,34 @@ final class Requests {
             case Operation.UNLOCK:
                 tokens.unlock(slot, length, bodyLength);
                 return;
+            case Operation.DESCRIBE:
+                describe(slot, bodyLength);
+                break;
+            case Operation.DELETE:
+                answers.reply(slot, frame, Effect.DELETE, Outcome.OK, (short) 0);
+                break;
+            case Operation.RESTORE:
+                // The card vouches that a client's blob is whole, and its own.
+                answers.reply(slot, frame, Effect.RESTORE, Outcome.OK, (short) 0);
+                answers.append(blob, Blob.INSTANCE, Size.INSTANCE);
+                break;
             case Operation.CREATE_TOKEN:
                 enrolment.enrol(slot, length);
                 break;
             case Operation.GENERATE_KEY:
                 keys.generate(slot, length);
                 break;
-            case Operation.SIGN:
-                keys.sign(slot, length);
+            case Operation.IMPORT_KEY:
+                keys.take(slot, length, (byte) 0);
                 break;
-            case Operation.PUBLIC_KEY:
-                keys.publish(slot);
+            case Operation.PREPARE_MODEXP:
+                keys.take(slot, length, Flag.LOOSE);
                 break;
-            case Operation.DESCRIBE:
-                describe(slot, bodyLength);
-                break;
-            case Operation.DELETE:
-                answers.reply(slot, Effect.DELETE, Outcome.OK, (short) 0);
+            case Operation.RESCALE:
+                keys.rescale(slot, length);
                 break;
             default:
-                // RESTORE: the card vouches that a client's blob is whole, and its own.
-                answers.reply(slot, Effect.RESTORE, Outcome.OK, (short) 0);
-                answers.append(blob, Blob.INSTANCE, Size.INSTANCE);
+                answers.reply(slot, io, Effect.NONE, Outcome.OK, uses.perform(operation, length));
         }
         audit.markRequest();
     }
@@ -194,6 +211,6 @@ final class Requests {
         } else {
             Bytes.zero(frame, at, Size.BLOCK);
         }
-        answers.reply(slot, Effect.NONE, Outcome.OK, DESCRIPTION_SIZE);
+        answers.reply(slot, frame, Effect.NONE, Outcome.OK, DESCRIPTION_SIZE);
     }
 }

@@ -11,4 +11,11 @@ interface Right {
     short SIGN = 0x0040;
     /** To export the audit trail. Only the controller checks it. */
     short AUDIT = 0x0080;
+    short DECRYPT = 0x0100;
+    short DERIVE = 0x0200;
+    short EVALUATE = 0x0400;
+    short MAC = 0x0800;
+    short WRAP = 0x1000;
+    short UNWRAP = 0x2000;
+    short MODEXP = 0x4000;
 }

@@ -1,6 +1,7 @@
 package cardhive.applet;
 
 import javacard.framework.ISOException;
+import javacard.security.AESKey;
 import javacard.security.RandomData;
 import javacard.security.Signature;
 import javacardx.crypto.Cipher;
@@ -21,7 +22,8 @@ final class Sealer {
     private static final byte VOUCHER = 3;
     /** Plus the part's number. */
     private static final byte KEY_PART = 0x10;
-    private static final byte KNOWN_FLAGS = Flag.PIN | Flag.METERED | Flag.OWN_ACCOUNT;
+    private static final byte KNOWN_FLAGS =
+            Flag.PIN | Flag.METERED | Flag.OWN_ACCOUNT | Flag.IMPORTED | Flag.LOOSE;
 
     private final Cipher encryptor = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_CBC_NOPAD, false);
     private final Cipher decryptor = Cipher.getInstance(Cipher.ALG_AES_BLOCK_128_CBC_NOPAD, false);
@@ -31,11 +33,13 @@ final class Sealer {
     private final byte[] keyed = Ram.bytes((short) 1);
     private final RandomData random;
     private final Hive hive;
+    private final byte[] io;
     private final byte[] blob;
 
     Sealer(Ram ram, RandomData random, Hive hive) {
         this.random = random;
         this.hive = hive;
+        io = ram.io;
         blob = ram.blob;
     }
 
@@ -97,24 +101,41 @@ final class Sealer {
         return length;
     }
 
-    /** Seals {@code length} bytes of a key, which follow a block left free at the body's start. */
-    void sealPart(byte[] head, byte[] buffer, byte part, short length) {
-        address(head, buffer);
-        random.generateData(buffer, Blob.BODY, Size.BLOCK);
-        seal(buffer, head[Blob.KEY_VERSION], (byte) (KEY_PART + part),
+    /** Of a key's part whose numbers have this length. */
+    static short sealedSize(short length) {
+        return (short) (Size.BLOCK + length + Size.TAG);
+    }
+
+    /** Seals the numbers at {@link KeyParts#FIRST} to the start of io, and returns the length. */
+    short sealPart(byte[] head, byte part, short length) {
+        address(head);
+        random.generateData(io, Blob.BODY, Size.BLOCK);
+        seal(io, head[Blob.KEY_VERSION], (byte) (KEY_PART + part), (short) (Size.BLOCK + length));
+        return Bytes.copy(io, Blob.BODY, io, (short) 0, sealedSize(length));
+    }
+
+    /** Opens the part that lies in io where a blob's body would. */
+    boolean openPart(byte[] head, byte part, short length) {
+        address(head);
+        return open(io, head[Blob.KEY_VERSION], (byte) (KEY_PART + part),
                 (short) (Size.BLOCK + length));
     }
 
-    boolean openPart(byte[] head, byte[] buffer, byte part, short length) {
-        address(head, buffer);
-        return open(buffer, head[Blob.KEY_VERSION], (byte) (KEY_PART + part),
-                (short) (Size.BLOCK + length));
+    /** In place of a header, a part's MAC covers the opened head's instance and terms. */
+    private void address(byte[] head) {
+        Bytes.copy(head, (short) 0, io, (short) 0, Blob.HEADER);
+        Bytes.copy(head, Blob.BODY, io, Blob.HEADER, Size.BLOCK);
     }
 
-    /** In place of a header, a part's MAC covers the opened head's body, with the instance. */
-    private static void address(byte[] head, byte[] buffer) {
-        Bytes.copy(head, (short) 0, buffer, (short) 0, Blob.HEADER);
-        Bytes.copy(head, Blob.BODY, buffer, Blob.HEADER, Size.BLOCK);
+    /** On one block, CBC with a zero IV is plain AES. Call {@link #reclaim}, whatever happens. */
+    Cipher lend(AESKey key, byte mode) {
+        Cipher cipher = mode == Cipher.MODE_ENCRYPT ? encryptor : decryptor;
+        cipher.init(key, mode);
+        return cipher;
+    }
+
+    void reclaim(byte mode) {
+        lend(hive.rootOf(keyed[0]).cipherKey, mode);
     }
 
     /** After {@link #use}: puts a MAC after a body in the blob buffer, which stays in the clear. */

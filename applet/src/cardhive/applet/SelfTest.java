@@ -7,42 +7,45 @@ import javacard.security.RandomData;
 
 /** Checks that the platform does what the applet relies on. It writes no persistent memory. */
 final class SelfTest {
-    /** How the hashes of nothing begin, and CCM's tag when key, nonce and data are all zeros. */
+    /** How the hashes of nothing begin, and then a parcel of zeros in its third block and tag. */
     private static final byte[] KNOWN_ANSWERS = {
         (byte) 0xDA, 0x39, (byte) 0xA3, (byte) 0xEE,
         (byte) 0xE3, (byte) 0xB0, (byte) 0xC4, 0x42,
+        0x38, (byte) 0xB0, 0x60, (byte) 0xA7,
         (byte) 0xCF, (byte) 0x83, (byte) 0xE1, 0x35,
-        0x15, (byte) 0xAF, (byte) 0xAC, (byte) 0xB1
+        (byte) 0x9D, (byte) 0xC9, 0x6C, (byte) 0x97,
+        (byte) 0x94, 0x7F, (byte) 0xCF, 0x13
     };
+    private static final short PARCEL_ANSWERS = 4;
     private static final short ANSWER_SIZE = 4;
 
     private final Ram ram;
     private final Curve curve;
     private final RandomData random;
     private final Identity identity;
-    private final Hmac hmac;
+    private final Hashes hashes;
     private final Envelope envelope;
 
-    SelfTest(Ram ram, Curve curve, RandomData random, Identity identity, Hmac hmac,
+    SelfTest(Ram ram, Curve curve, RandomData random, Identity identity, Hashes hashes,
             Envelope envelope) {
         this.ram = ram;
         this.curve = curve;
         this.random = random;
         this.identity = identity;
-        this.hmac = hmac;
+        this.hashes = hashes;
         this.envelope = envelope;
     }
 
     /** Leaves io alone, so that it can run before a command whose data is there. */
     void run(Slot lent) {
-        checkHash(Hash.SHA1, (short) 0);
-        checkHash(Hash.SHA256, (short) 1);
-        checkHash(Hash.SHA512, (short) 2);
+        for (byte hash = Hash.SHA1; hash <= Hash.SHA512; hash++) {
+            checkHash(hash);
+        }
         checkCcm(lent);
         checkRandom();
         checkSignature();
         checkPointValidation();
-        ram.wipe();
+        ram.wipe(Ram.IO_SIZE);
     }
 
     private static void requireAnswer(byte[] result, short at, short index) {
@@ -51,21 +54,25 @@ final class SelfTest {
                 Status.FAULT);
     }
 
-    void checkHash(byte hash, short index) {
-        MessageDigest digest = hmac.digest(hash);
+    void checkHash(byte hash) {
+        MessageDigest digest = hashes.get(hash);
         digest.reset();
         digest.doFinal(ram.frame, (short) 0, (short) 0, ram.frame, (short) 0);
-        requireAnswer(ram.frame, (short) 0, index);
+        requireAnswer(ram.frame, (short) 0, (short) (hash - Hash.SHA1));
     }
 
     /** Twice, since all sealing counts on an engine being ready again without an init. */
     void checkCcm(Slot lent) {
-        ram.wipe();
+        ram.wipe(Ram.IO_SIZE);
         envelope.borrow(lent);
-        lent.ccm.seal((byte) 0, (short) 0);
-        lent.ccm.seal((byte) 0, (short) 0);
+        for (byte round = 0; round < 2; round++) {
+            Bytes.zero(ram.frame, (short) 0, Frame.SIZE);
+            lent.ccm.seal(ram.frame, Direction.PARCEL, (short) (3 * Size.BLOCK));
+        }
         envelope.giveBack(lent);
-        requireAnswer(ram.frame, Frame.PAYLOAD, (short) 3);
+        requireAnswer(ram.frame, (short) (Frame.PAYLOAD + 2 * Size.BLOCK), PARCEL_ANSWERS);
+        requireAnswer(ram.frame, (short) (Frame.PAYLOAD + 3 * Size.BLOCK),
+                (short) (PARCEL_ANSWERS + 1));
     }
 
     void checkRandom() {

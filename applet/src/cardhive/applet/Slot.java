@@ -4,7 +4,7 @@ import javacard.framework.Util;
 import javacard.security.AESKey;
 import javacard.security.KeyBuilder;
 
-/** One warm context: its terms, and engines that are ready with its channel key. */
+/** One warm context: its terms, and an engine that is ready with its channel key. */
 final class Slot {
     /** A sealed context: the tenant, a blob's header, the channel key and the MAC. */
     static final short CONTEXT_SIZE = Size.TENANT + Blob.HEADER_SIZE + Size.BLOCK + Size.TAG;
@@ -24,15 +24,10 @@ final class Slot {
 
     final byte[] terms = Ram.bytes((short) (STATE + 1));
     final Ccm ccm;
-    private final AESKey channelKey = newKey();
+    private final AESKey channelKey = Ram.aesKey(KeyBuilder.LENGTH_AES_128);
 
     Slot(Ram ram) {
-        ccm = new Ccm(ram);
-    }
-
-    static AESKey newKey() {
-        return (AESKey) KeyBuilder.buildKey(
-                KeyBuilder.TYPE_AES_TRANSIENT_RESET, KeyBuilder.LENGTH_AES_128, false);
+        ccm = new Ccm(ram, channelKey);
     }
 
     /** Our own flag: after a reset, some platforms still call a transient key initialised. */
@@ -60,7 +55,7 @@ final class Slot {
         terms[STATE] = WARM;
     }
 
-    /** Keys the engines otherwise. If an error comes before {@link #reclaim}, the slot is lost. */
+    /** Keys the engine otherwise. If an error comes before {@link #reclaim}, the slot is lost. */
     void lend(AESKey key) {
         terms[STATE] = isWarm() ? LENT : COLD;
         ccm.use(key);

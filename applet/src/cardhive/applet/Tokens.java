@@ -150,7 +150,7 @@ final class Tokens {
         Bytes.increment(blob, VERSION_END, Size.VERSION);
         blob[(short) (state + Token.SALT)] = blob[VERSION_END];
         sealer.sealObject((short) (state + (Size.BLOCK - Blob.BODY)));
-        answers.reply(slot, Effect.UPDATE, outcome, resultLength);
+        answers.reply(slot, frame, Effect.UPDATE, outcome, resultLength);
         answers.append(blob, state, Answers.TAIL_SIZE);
     }
 }

@@ -12,4 +12,5 @@ interface Trial {
     byte ECDH = 7;
     byte RSA_KEY = 8;
     byte RSA_SIGN = 9;
+    byte SHA384 = 10;
 }

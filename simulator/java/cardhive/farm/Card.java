@@ -69,6 +69,10 @@ final class Card {
         memory.persistent().cutPowerAt(nthWrite);
     }
 
+    synchronized void miscompute(boolean on) {
+        memory.miscompute(on);
+    }
+
     synchronized void cancelPowerCut() {
         memory.persistent().cancelPowerCut();
     }

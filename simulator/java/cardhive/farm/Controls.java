@@ -19,6 +19,7 @@ final class Controls {
             case "insert" -> reader.insert();
             case "pull-during" -> reader.pullAfter(Long.parseLong(words[2]));
             case "cut-power" -> card.cutPowerAt(Long.parseLong(words[2]));
+            case "miscompute" -> card.miscompute(words[2].equals("1"));
             case "pace" -> pace.set(Double.parseDouble(words[2]));
             case "reset-meter" -> card.resetMeter();
             default -> {

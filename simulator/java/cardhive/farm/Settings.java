@@ -7,6 +7,8 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -16,9 +18,11 @@ import java.util.stream.Stream;
  * @param models dealt to the cards in turn
  * @param timeScale see {@link Pace}
  * @param appletFolder where the applet's classes are, if not in the farm's jar
+ * @param lacks each is {@code card:feature}, where the card may be {@code all}
  */
 record Settings(Path directory, int cards, int savedCards, List<Model> models, double timeScale,
-        boolean stackTraces, String appletClass, byte[] aid, Optional<Path> appletFolder) {
+        boolean stackTraces, String appletClass, byte[] aid, Optional<Path> appletFolder,
+        List<String> lacks) {
 
     static Settings parse(String[] arguments) {
         Map<String, String> given = new HashMap<>();
@@ -36,11 +40,15 @@ record Settings(Path directory, int cards, int savedCards, List<Model> models, d
                 Boolean.parseBoolean(required(given, "stack-traces")),
                 required(given, "applet-class"),
                 HexFormat.of().parseHex(required(given, "aid")),
-                Optional.ofNullable(given.get("applet-folder")).map(Path::of));
+                Optional.ofNullable(given.get("applet-folder")).map(Path::of),
+                List.of(required(given, "lacks").split(",")));
     }
 
     Model model(int card) {
-        return models.get(card % models.size());
+        return models.get(card % models.size()).lacking(lacks.stream()
+                .filter(lack -> lack.startsWith("all:") || lack.startsWith(card + ":"))
+                .map(lack -> lack.split(":")[1])
+                .collect(Collectors.toSet()));
     }
 
     boolean metered() {
@@ -56,7 +64,7 @@ record Settings(Path directory, int cards, int savedCards, List<Model> models, d
         String[] parts = profile.split(":");
         return new Model(parts[0], Integer.parseInt(parts[1]),
                 Boolean.parseBoolean(required(given, "tight")),
-                Boolean.parseBoolean(required(given, "transient-rsa")));
+                Boolean.parseBoolean(required(given, "transient-rsa")), Set.of());
     }
 
     private static String required(Map<String, String> given, String name) {

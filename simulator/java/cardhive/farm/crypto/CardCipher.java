@@ -58,7 +58,9 @@ final class CardCipher extends Cipher implements Engine {
                     (short) AES_BLOCK_BYTES);
             hasIv = false;
         }
-        return memory.output(result, made, out, to);
+        return binding.require() instanceof RsaKey
+                ? memory.outputNumber(result, made, out, to)
+                : memory.output(result, made, out, to);
     }
 
     private void setMode(byte newMode, boolean withIv) {

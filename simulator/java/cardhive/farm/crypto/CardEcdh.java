@@ -34,6 +34,6 @@ final class CardEcdh extends KeyAgreement implements Engine {
         byte[] secret = algorithm == ALG_EC_SVDP_DH_PLAIN_XY
                 ? shared
                 : Arrays.copyOfRange(shared, 1, 1 + shared.length / 2);
-        return memory.output(secret, secret.length, out, to);
+        return memory.outputNumber(secret, secret.length, out, to);
     }
 }

@@ -3,6 +3,7 @@ package cardhive.farm.hooks;
 import cardhive.farm.card.CardRuntime;
 import cardhive.farm.crypto.Engines;
 import cardhive.farm.crypto.Keys;
+import javacard.security.CryptoException;
 import javacard.security.InitializedMessageDigest;
 import javacard.security.Key;
 import javacard.security.KeyAgreement;
@@ -20,6 +21,7 @@ public final class CryptoCalls {
     public interface KeyBuilderCalls {
         static Key buildKey(byte type, short bits, boolean encrypted) {
             CardRuntime card = CardRuntime.current();
+            requireOffered("rsa" + bits);
             return new Keys(card.memory(), card.model().transientRsa()).build(type, bits);
         }
     }
@@ -27,6 +29,9 @@ public final class CryptoCalls {
     @Replaces(Cipher.class)
     public interface CipherCalls {
         static Cipher getInstance(byte algorithm, boolean shared) {
+            if (algorithm == Cipher.ALG_AES_CTR) {
+                requireOffered("aes_ctr");
+            }
             return engines().cipher(algorithm);
         }
     }
@@ -53,6 +58,9 @@ public final class CryptoCalls {
     @Replaces(KeyAgreement.class)
     public interface KeyAgreementCalls {
         static KeyAgreement getInstance(byte algorithm, boolean shared) {
+            if (algorithm == KeyAgreement.ALG_EC_SVDP_DH_PLAIN_XY) {
+                requireOffered("ecdh_xy");
+            }
             return engines().keyAgreement(algorithm);
         }
     }
@@ -61,6 +69,12 @@ public final class CryptoCalls {
     public interface RandomCalls {
         static RandomData getInstance(byte algorithm) {
             return engines().random(algorithm);
+        }
+    }
+
+    private static void requireOffered(String feature) {
+        if (CardRuntime.current().model().lacks().contains(feature)) {
+            CryptoException.throwIt(CryptoException.NO_SUCH_ALGORITHM);
         }
     }
 

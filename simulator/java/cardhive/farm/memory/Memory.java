@@ -9,6 +9,7 @@ public final class Memory {
     private final PersistentMemory persistent = new PersistentMemory();
     private final Wear wear = new Wear();
     private final IntConsumer onPlainWrite;
+    private boolean miscomputing;
 
     /** {@code onPlainWrite} gets the length of each persistent store or output of an engine. */
     public Memory(int ramBytes, IntConsumer onPlainWrite) {
@@ -59,6 +60,19 @@ public final class Memory {
     public short output(byte[] result, int length, byte[] target, int to) {
         copy(result, 0, target, to, length, Write.NATIVE);
         return (short) length;
+    }
+
+    /** From now on, and through resets, public-key engines get a bit of each result wrong. */
+    public void miscompute(boolean on) {
+        miscomputing = on;
+    }
+
+    /** As {@link #output}, for RSA and ECDH. */
+    public short outputNumber(byte[] result, int length, byte[] target, int to) {
+        if (miscomputing) {
+            result[1] ^= 1;
+        }
+        return output(result, length, target, to);
     }
 
     public static byte[] slice(byte[] array, int offset, int length) {

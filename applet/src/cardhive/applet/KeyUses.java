@@ -1,0 +1,103 @@
+package cardhive.applet;
+
+import javacard.framework.UserException;
+import javacard.framework.Util;
+import javacard.security.RandomData;
+import javacard.security.Signature;
+
+/** Routes the long requests that make no object. Each leaves its result in io. */
+final class KeyUses {
+    private static final short MAX_RANDOM = 512;
+    /** A signature's payload. */
+    private static final short SCHEME = Frame.PAYLOAD;
+    private static final short HASH = SCHEME + 1;
+    private static final short DIGEST = HASH + 1;
+
+    private final RsaKeys rsa;
+    private final CurveKeys curve;
+    private final SecretKeys secrets;
+    private final KeySlot key;
+    private final Hive hive;
+    private final Curve signer;
+    private final Identity identity;
+    private final RandomData random;
+    private final byte[] io;
+    private final byte[] blob;
+
+    KeyUses(Ram ram, RandomData random, RsaKeys rsa, SecretKeys secrets, KeySlot key, Hive hive,
+            Curve signer, Identity identity) {
+        this.random = random;
+        this.rsa = rsa;
+        this.secrets = secrets;
+        this.key = key;
+        this.hive = hive;
+        this.signer = signer;
+        this.identity = identity;
+        curve = new CurveKeys(ram, signer, key);
+        io = ram.io;
+        blob = ram.blob;
+    }
+
+    /** The key's usage has been checked, and it settles the type. Returns the result's length. */
+    short perform(byte operation, short length) throws UserException {
+        switch (operation) {
+            case Operation.SIGN:
+                return sign((short) (length - (DIGEST - Frame.PAYLOAD)));
+            case Operation.DECRYPT:
+                return rsa.decrypt(length);
+            case Operation.MODEXP:
+                return rsa.raise(length);
+            case Operation.DERIVE:
+                return curve.derive(length);
+            case Operation.EVALUATE:
+                return curve.evaluate(length);
+            case Operation.MAC:
+                return secrets.mac(length);
+            case Operation.WRAP:
+                return secrets.wrap(length);
+            case Operation.UNWRAP:
+                return secrets.unwrap(length);
+            case Operation.PUBLIC_KEY:
+                return key.writePublic(Requests.RESULT);
+            case Operation.ATTEST:
+                return attest(length);
+            default:
+                return drawRandom(length);
+        }
+    }
+
+    private short sign(short length) throws UserException {
+        byte hash = io[HASH];
+        if (!Hashes.isSha2(hash) || length != (short) (hash * Size.BLOCK)) {
+            UserException.throwIt(Outcome.INVALID);
+        }
+        return blob[Blob.TYPE] == ObjectType.P256
+                ? curve.sign(io[SCHEME], DIGEST) : rsa.sign(io[SCHEME], hash, DIGEST, length);
+    }
+
+    private short drawRandom(short length) throws UserException {
+        short count = Util.getShort(io, Frame.PAYLOAD);
+        Require.orRefuse(length == 2 && count > 0 && count <= MAX_RANDOM, Outcome.INVALID);
+        random.generateData(io, Requests.RESULT, count);
+        return count;
+    }
+
+    /**
+     * States that a card made this key. The payload is a challenge. The result is this card's id,
+     * the head from the object's id to the terms, and the signature.
+     */
+    private short attest(short length) throws UserException {
+        Require.orRefuse(length == Size.HASH, Outcome.INVALID);
+        Require.orRefuse((byte) (blob[Blob.FLAGS] & Flag.IMPORTED) == 0, Outcome.WRONG_USAGE);
+        Signature statement = hive.sign(identity.signing, Purpose.ATTESTATION);
+        statement.update(io, Frame.PAYLOAD, length);
+        short end = Bytes.copy(identity.id, (short) 0, io, Requests.RESULT, Size.CARD_ID);
+        end = Bytes.copy(blob, Blob.OBJECT, io, end, (short) (Blob.SECRET - Blob.OBJECT));
+        statement.update(io, Requests.RESULT, (short) (end - Requests.RESULT));
+        // The longest modulus fits only where the result stands, so that is set aside meanwhile.
+        Bytes.copy(io, Requests.RESULT, blob, Blob.SECRET, (short) (end - Requests.RESULT));
+        statement.update(io, Requests.RESULT, key.writePublic(Requests.RESULT));
+        Bytes.copy(blob, Blob.SECRET, io, Requests.RESULT, (short) (end - Requests.RESULT));
+        return (short) (signer.writeSignature(io, end) - Requests.RESULT);
+    }
+}

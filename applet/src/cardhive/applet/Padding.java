@@ -1,0 +1,99 @@
+package cardhive.applet;
+
+import javacard.framework.Util;
+import javacard.security.MessageDigest;
+import javacard.security.RandomData;
+
+/** The encodings of RFC 8017, in place at {@link Requests#RESULT} in io. */
+final class Padding {
+    private static final short AT = Requests.RESULT;
+
+    /** DigestInfo for the SHA-2 family (9.2), after a separator. Three bytes go by the hash. */
+    private static final byte[] DIGEST_INFO = {
+        0x00, 0x30, 0x00, 0x30, 0x0D, 0x06, 0x09, 0x60, (byte) 0x86, 0x48, 0x01, 0x65, 0x03, 0x04,
+        0x02, 0x00, 0x05, 0x00, 0x04, 0x00
+    };
+    private static final short INFO_SIZE = 20;
+    private static final short INFO_TOTAL_LENGTH = 2;
+    private static final short INFO_HASH = 15;
+    private static final short INFO_DIGEST_LENGTH = 19;
+
+    private static final short PSS_ZEROS = 8;
+    private static final byte PSS_TRAILER = (byte) 0xBC;
+    private static final short COUNTER_SIZE = 4;
+    /** MGF1's output lies at the start of scratch, and its counter after the longest. */
+    private static final short COUNTER = 64;
+
+    private final Hashes hashes;
+    private final RandomData random;
+    private final byte[] io;
+    private final byte[] frame;
+    private final byte[] scratch;
+
+    Padding(Ram ram, Hashes hashes, RandomData random) {
+        this.hashes = hashes;
+        this.random = random;
+        io = ram.io;
+        frame = ram.frame;
+        scratch = ram.scratch;
+    }
+
+    void pkcs1(byte hash, short digestAt, short length, short size) {
+        short digest = (short) (AT + size - length);
+        short info = (short) (digest - INFO_SIZE);
+        Util.arrayCopyNonAtomic(io, digestAt, io, digest, length);
+        Util.arrayCopyNonAtomic(DIGEST_INFO, (short) 0, io, info, INFO_SIZE);
+        io[(short) (info + INFO_TOTAL_LENGTH)] = (byte) (INFO_SIZE - 3 + length);
+        io[(short) (info + INFO_HASH)] = (byte) (hash - Hash.SHA256 + 1);
+        io[(short) (info + INFO_DIGEST_LENGTH)] = (byte) length;
+        Util.arrayFillNonAtomic(io, AT, (short) (info - AT), (byte) 0xFF);
+        io[AT] = 0;
+        io[AT + 1] = 1;
+    }
+
+    /** With a salt as long as the hash. Before the salt the block is zeros, which need no XOR. */
+    void pss(byte hash, short digestAt, short length, short size) {
+        MessageDigest digest = hashes.get(hash);
+        Bytes.zero(frame, (short) 0, PSS_ZEROS);
+        short salt = Bytes.copy(io, digestAt, frame, PSS_ZEROS, length);
+        random.generateData(frame, salt, length);
+        short seed = (short) (AT + size - 1 - length);
+        digest.doFinal(frame, (short) 0, (short) (salt + length), io, seed);
+        io[(short) (seed + length)] = PSS_TRAILER;
+
+        for (short at = AT; at < seed; at += length) {
+            drawMask(digest, seed, length, (byte) ((short) (at - AT) / length));
+            Bytes.copy(scratch, (short) 0, io, at, Bytes.least(length, (short) (seed - at)));
+        }
+        Bytes.xor(frame, salt, io, (short) (seed - length), length);
+        io[(short) (seed - length - 1)] ^= 1;
+        io[AT] &= 0x7F;
+    }
+
+    /**
+     * Removes OAEP's masks, and returns zero if the first byte is zero and the label's hash is the
+     * given one. The time depends on neither. What follows that hash is then the sender's own
+     * choice, so the client may look for the separator.
+     */
+    byte unmaskOaep(byte hash, short length, short size, short labelHash) {
+        MessageDigest digest = hashes.get(hash);
+        short seed = AT + 1;
+        short block = (short) (seed + length);
+        short end = (short) (AT + size);
+        drawMask(digest, block, (short) (end - block), (byte) 0);
+        Bytes.xor(scratch, (short) 0, io, seed, length);
+        for (short at = block; at < end; at += length) {
+            drawMask(digest, seed, length, (byte) ((short) (at - block) / length));
+            Bytes.xor(scratch, (short) 0, io, at, Bytes.least(length, (short) (end - at)));
+        }
+        return (byte) (io[AT] | Bytes.difference(io, block, io, labelHash, length));
+    }
+
+    /** One block of MGF1. */
+    private void drawMask(MessageDigest digest, short seed, short length, byte counter) {
+        Bytes.zero(scratch, COUNTER, COUNTER_SIZE);
+        scratch[COUNTER + COUNTER_SIZE - 1] = counter;
+        digest.update(io, seed, length);
+        digest.doFinal(scratch, COUNTER, COUNTER_SIZE, scratch, (short) 0);
+    }
+}

@@ -1,0 +1,79 @@
+package cardhive.applet;
+
+import javacard.framework.UserException;
+
+/**
+ * Signing, decryption and bare exponentiation. The card pads and unpads for itself, so that a key
+ * of one usage never does another's work. Each method returns the length of its result.
+ */
+final class RsaKeys {
+    private static final short AT = Requests.RESULT;
+
+    private final Rsa rsa;
+    private final Padding padding;
+    private final KeySlot key;
+    private final byte[] io;
+    private final byte[] blob;
+
+    RsaKeys(Ram ram, Rsa rsa, Padding padding, KeySlot key) {
+        this.rsa = rsa;
+        this.padding = padding;
+        this.key = key;
+        io = ram.io;
+        blob = ram.blob;
+    }
+
+    short sign(byte scheme, byte hash, short digest, short length) throws UserException {
+        short size = KeyType.size(blob[Blob.TYPE]);
+        boolean imported = (byte) (blob[Blob.FLAGS] & Flag.IMPORTED) != 0;
+        if (scheme == Scheme.PKCS1) {
+            padding.pkcs1(hash, digest, length, size);
+        } else {
+            Require.orRefuse(scheme == Scheme.PSS, Outcome.INVALID);
+            padding.pss(hash, digest, length, size);
+        }
+        if (!rsa.raiseAndCheck(size)) {
+            // With numbers that a tenant chose, a failure may not be the card's.
+            Require.that(imported, Status.FAULT);
+            giveUp();
+        }
+        return size;
+    }
+
+    /**
+     * The payload is the ciphertext and the label's hash, whose length names the function. The
+     * result is a byte that is 1 or 0, and then what follows that hash in OAEP's block, or zeros.
+     */
+    short decrypt(short length) throws UserException {
+        short size = KeyType.size(blob[Blob.TYPE]);
+        short hashSize = (short) (length - size);
+        byte hash = (byte) (hashSize / Size.BLOCK);
+        Require.orRefuse((hash == Hash.SHA1 || Hashes.isSha2(hash))
+                && hashSize == Hashes.size(hash), Outcome.INVALID);
+        short labelHash = Frame.LONG_END - 64;
+        Bytes.copy(io, (short) (Frame.PAYLOAD + size), io, labelHash, hashSize);
+        Bytes.copy(io, Frame.PAYLOAD, io, AT, size);
+        if (!rsa.raiseAndCheck(size)) {
+            giveUp();
+        }
+        byte wrong = padding.unmaskOaep(hash, hashSize, size, labelHash);
+        short kept = (short) (size - 1 - 2 * hashSize);
+        Bytes.copy(io, (short) (AT + size - kept), io, (short) (AT + 1), kept);
+        return Requests.verdict(io, wrong, kept);
+    }
+
+    short raise(short length) throws UserException {
+        short size = KeyType.size(blob[Blob.TYPE]);
+        Require.orRefuse(length == size, Outcome.INVALID);
+        Bytes.copy(io, Frame.PAYLOAD, io, AT, size);
+        if (!rsa.raise(size)) {
+            giveUp();
+        }
+        return size;
+    }
+
+    private void giveUp() throws UserException {
+        key.drop();
+        UserException.throwIt(Outcome.FAULTY);
+    }
+}

@@ -1,0 +1,1 @@
+"""Keys: making, importing and using them."""

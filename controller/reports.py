@@ -1,0 +1,42 @@
+"""Tenants' reports of cards that gave wrong results.
+
+Results are sealed, so a report cannot be checked. It is believed within bounds that keep a hostile
+tenant from taking the array down.
+"""
+
+import asyncio
+import logging
+
+from cardhive.controller.operators.holds import Holds
+from cardhive.controller.pool import Pool
+from cardhive.protocol.errors import ConflictError
+
+_log = logging.getLogger(__name__)
+
+QUARANTINE_SECONDS = 3600
+_CARDS_PER_HOLD = 4
+_BY_TENANT = "tenant "
+
+
+class Reports:
+    def __init__(self, pool: Pool, holds: Holds) -> None:
+        self._pool = pool
+        self._holds = holds
+        self._deciding = asyncio.Lock()
+
+    async def take(self, tenant: bytes, card_id: bytes) -> None:
+        reporter = _BY_TENANT + tenant.hex()
+        self._pool.ration(tenant)
+        async with self._deciding:
+            if card_id in self._holds.held:
+                return
+            _log.warning("%s reports a wrong result from card %s", reporter, card_id.hex())
+            reporters = [it.by for it in self._holds.held.values() if it.by.startswith(_BY_TENANT)]
+            if reporter in reporters:
+                raise ConflictError("a card is in quarantine on this tenant's word already")
+            is_last = self._pool.ready == [card_id]
+            if is_last or len(reporters) >= max(1, len(self._pool.members) // _CARDS_PER_HOLD):
+                raise ConflictError("no more cards can be spared on tenants' word")
+            await self._holds.quarantine(
+                card_id, by=reporter, reason="a wrong result", seconds=QUARANTINE_SECONDS
+            )

@@ -1,0 +1,188 @@
+"""Keys as cards take them: their terms and parts, and the payloads of requests on them."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.ciphers.aead import AESCCM
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from cardhive.protocol import crypto
+from cardhive.protocol.codes import Direction, Hash, ObjectType, Purpose, Scheme, Size, Usage
+from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.tenancy import Order, TenantRecord
+
+PublicKey = rsa.RSAPublicKey | ec.EllipticCurvePublicKey
+
+RSA_TYPES = {2048: ObjectType.RSA2048, 3072: ObjectType.RSA3072, 4096: ObjectType.RSA4096}
+MODEXP_TYPES = {
+    1024: ObjectType.MODEXP1024,
+    2048: ObjectType.MODEXP2048,
+    3072: ObjectType.MODEXP3072,
+    4096: ObjectType.MODEXP4096,
+}
+MODULUS_SIZES = {each: bits // 8 for bits, each in [*RSA_TYPES.items(), *MODEXP_TYPES.items()]}
+WARM_TYPES = sorted([*MODULUS_SIZES, ObjectType.P256])
+"""The types that have parts. A card may lack any of them."""
+
+USUAL_EXPONENT = 65537
+MAX_PARTS = 4
+MAX_IMPORTED_PART_SIZE = 512 + Size.TAG
+MAX_RANDOM_SIZE = 512
+MAX_MAC_MESSAGE_SIZE = 512
+WRAPPED_KEY_SIZES = range(16, 129, 8)
+HMAC_KEY_SIZES = range(16, 65)
+AES_KEY_SIZE = 32
+
+_EXPONENT_SIZE = 3
+_CURVE_PART_SIZE = 112
+_ASSOCIATED_SIZE = 46
+
+
+def part_sizes(key_type: ObjectType) -> list[int]:
+    if key_type is ObjectType.P256:
+        return [_CURVE_PART_SIZE]
+    size = MODULUS_SIZES.get(key_type, 0)
+    if key_type in RSA_TYPES.values():
+        return [size, size, size // 2, size]
+    return [size, size] if size else []
+
+
+def usages_of(key_type: ObjectType) -> list[Usage]:
+    if key_type in RSA_TYPES.values():
+        return [Usage.SIGN, Usage.DECRYPT]
+    if key_type is ObjectType.P256:
+        return [Usage.SIGN, Usage.DERIVE, Usage.OPRF, Usage.UPDATABLE]
+    symmetric = {ObjectType.AES256: Usage.WRAP, ObjectType.HMAC: Usage.MAC}
+    return [symmetric.get(key_type, Usage.MODEXP)]
+
+
+def terms(key_type: ObjectType, usage: Usage, exponent: int = USUAL_EXPONENT) -> bytes:
+    if usage not in (offered := usages_of(key_type)):
+        names = ", ".join(each.name.lower() for each in offered)
+        raise InvalidInputError(f"the usage of a key of type {key_type.name.lower()} is: {names}")
+    exponent = exponent if key_type in RSA_TYPES.values() else 0
+    return bytes([usage]) + exponent.to_bytes(_EXPONENT_SIZE)
+
+
+def public_bytes(key: PublicKey) -> bytes:
+    """The modulus or the point, as a card gives it."""
+    if isinstance(key, rsa.RSAPublicKey):
+        return key.public_numbers().n.to_bytes(key.key_size // 8)
+    return key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+
+
+def public_key(key_type: ObjectType, key_terms: bytes, public: bytes) -> PublicKey:
+    if key_type is ObjectType.P256:
+        return crypto.public_key(public)
+    return rsa.RSAPublicNumbers(int.from_bytes(key_terms[1:]), int.from_bytes(public)).public_key()
+
+
+@dataclass(frozen=True)
+class Material:
+    """A key on its way into the hive."""
+
+    type: ObjectType
+    secrets: Sequence[bytes] = field(repr=False)
+    """Its parts, or a symmetric key alone."""
+    public: bytes = b""
+    exponent: int = 0
+
+    @classmethod
+    def of(cls, key: object) -> Self:
+        if isinstance(key, rsa.RSAPrivateKey):
+            return cls._of_rsa(key)
+        if not isinstance(key, ec.EllipticCurvePrivateKey):
+            kind = type(key).__name__.removesuffix("PrivateKey")
+            raise InvalidInputError(f"cards take RSA and P-256 keys, not {kind}")
+        if not isinstance(key.curve, ec.SECP256R1):
+            raise InvalidInputError(f"cards take the curve P-256, not {key.curve.name}")
+        point = crypto.point_of(key)
+        part = key.private_numbers().private_value.to_bytes(Size.SCALAR) + point
+        return cls(ObjectType.P256, [part.ljust(_CURVE_PART_SIZE, b"\0")], point)
+
+    @classmethod
+    def _of_rsa(cls, key: rsa.RSAPrivateKey) -> Self:
+        if key.key_size not in RSA_TYPES:
+            raise InvalidInputError(
+                f"cards take RSA keys of 2048, 3072 or 4096 bits, not {key.key_size}"
+            )
+        it, half = key.private_numbers(), key.key_size // 16
+        if max(it.p, it.q).bit_length() > 8 * half:
+            raise InvalidInputError("cards take only RSA keys whose two primes are equally long")
+        if it.public_numbers.e >> 8 * _EXPONENT_SIZE:
+            raise InvalidInputError("cards take only RSA keys with a public exponent below 2**24")
+        p, q, dp, dq, inverse = (n.to_bytes(half) for n in (it.p, it.q, it.dmp1, it.dmq1, it.iqmp))
+        modulus = it.public_numbers.n.to_bytes(2 * half)
+        parts = [p + q, dp + dq, inverse, modulus]
+        return cls(RSA_TYPES[key.key_size], parts, modulus, it.public_numbers.e)
+
+    @classmethod
+    def of_exponent(cls, modulus: int, exponent: int) -> Self:
+        bits = modulus.bit_length()
+        if bits not in MODEXP_TYPES or modulus % 2 == 0:
+            sizes = ", ".join(map(str, MODEXP_TYPES))
+            raise InvalidInputError(f"the modulus must be odd, and its bits one of: {sizes}")
+        if exponent < 1 or exponent.bit_length() > bits:
+            raise InvalidInputError("the exponent must be above 0, and no longer than the modulus")
+        parts = [modulus.to_bytes(bits // 8), exponent.to_bytes(bits // 8)]
+        return cls(MODEXP_TYPES[bits], parts, parts[0])
+
+    @classmethod
+    def of_secret(cls, secret: bytes, usage: Usage) -> Self:
+        if usage is Usage.WRAP:
+            if len(secret) != AES_KEY_SIZE:
+                raise InvalidInputError(f"a wrapping key has {AES_KEY_SIZE} bytes")
+            return cls(ObjectType.AES256, [secret])
+        least, most = HMAC_KEY_SIZES[0], HMAC_KEY_SIZES[-1]
+        if len(secret) not in HMAC_KEY_SIZES:
+            raise InvalidInputError(f"an HMAC key has {least} to {most} bytes")
+        return cls(ObjectType.HMAC, [secret.ljust(most, b"\0")])
+
+    def packed(self) -> tuple[bytes, list[bytes]]:
+        """The secret for the request's envelope, and the parts, which are sealed under it."""
+        if self.type not in WARM_TYPES:
+            return self.secrets[0], []
+        secret = os.urandom(AES_KEY_SIZE)
+        return secret, [
+            AESCCM(secret).encrypt(
+                bytes([Direction.KEY_PART, number]).ljust(1 + Size.NONCE, b"\0"),
+                part,
+                bytes(_ASSOCIATED_SIZE),
+            )
+            for number, part in enumerate(self.secrets, start=1)
+        ]
+
+
+def signing(scheme: Scheme, hash_code: Hash, digest: bytes) -> bytes:
+    return bytes([scheme, hash_code]) + digest
+
+
+def decryption(ciphertext: bytes, hash_code: Hash, label: bytes) -> bytes:
+    return ciphertext + hashlib.new(hash_code.name.lower(), label).digest()
+
+
+def unwrapped(result: bytes) -> bytes | None:
+    return result[1:] if result[:1] == b"\1" else None
+
+
+def decrypted(result: bytes) -> bytes | None:
+    """The card has checked all of OAEP but the separator."""
+    return unwrapped((unwrapped(result) or b"").lstrip(b"\0"))
+
+
+def rescale_order(
+    record: TenantRecord,
+    generation: int,
+    old_instance: bytes,
+    new_object: bytes,
+    factor: int,
+    new_point: bytes,
+) -> Order:
+    """For the admin to sign, in the generation of the context that will carry it out."""
+    factor_hash = crypto.digest(Purpose.FACTOR, factor.to_bytes(Size.SCALAR))
+    arguments = old_instance + new_object + factor_hash + new_point
+    return Order(Purpose.RESCALE, record, generation, arguments)
