@@ -48,7 +48,7 @@ class Rebuilding:
 
 async def rebuild_witness(directory: Path, context: ContextFile) -> Rebuilding:
     """What the witness knows already is never set back, so this is safe to run again."""
-    await (await Witness.open(TenantFolder(directory).witness_path, create=True)).close()
+    await (await Witness.open(TenantFolder(directory).witness_location(), create=True)).close()
     async with connect(directory, context) as connection:
         with ExitStack() as stack:
             trail = Path(stack.enter_context(TemporaryDirectory(dir=directory))) / "trail"
