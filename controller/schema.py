@@ -91,5 +91,5 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     return open_checked(path, len(MIGRATIONS), APPLICATION_ID)
 
 
-async def open_database(location: Location) -> Database:
-    return await Database.open(location, MIGRATIONS, application_id=APPLICATION_ID)
+async def open_database(location: Location, *, create: bool = True) -> Database:
+    return await Database.open(location, MIGRATIONS, application_id=APPLICATION_ID, create=create)
