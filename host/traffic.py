@@ -44,7 +44,9 @@ class Traffic:
 
     def note(self, scope: Scope, status: int, seconds: float, error: CardhiveError | None) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
-        route = getattr(scope.get("route"), "path", _UNROUTED)
+        # Only FastAPI's own note has the prefix under which a router was included.
+        found = scope.get("fastapi", {}).get("effective_route_context") or scope.get("route")
+        route = getattr(found, "path", _UNROUTED)
         key = (method, route, status)
         if (series := self._series.get(key)) is None:
             series = self._answered.labels(*key), self._durations.labels(method, route)
