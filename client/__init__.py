@@ -6,6 +6,7 @@ The names below are cardhive's whole public Python interface. docs/sdk.md shows 
 from cardhive.client._blocking import BlockingClient
 from cardhive.client._client import Client
 from cardhive.client._kms.errors import DamagedError, OldEpochError, UnwrapError, WrongKeyError
+from cardhive.client._kms.threshold import ThresholdClient
 from cardhive.client._kms.updatable import DataKey, KeyUpdate, WrappingKey
 from cardhive.client._types import Balance, Call, Enrolment, Key, Login, Page, Token, Verdict
 from cardhive.protocol.errors import (
@@ -43,6 +44,7 @@ __all__ = [
     "OutOfCreditsError",
     "OverloadedError",
     "Page",
+    "ThresholdClient",
     "Token",
     "UnavailableError",
     "UnwrapError",

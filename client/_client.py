@@ -10,6 +10,7 @@ from cardhive.client import _input
 from cardhive.client._connection import Connection, connect
 from cardhive.client._credits import read_balance
 from cardhive.client._keys.methods import KeyMethods
+from cardhive.client._kms.methods import KmsMethods
 from cardhive.client._logins.login import Logins
 from cardhive.client._logins.marks import Marks
 from cardhive.client._logins.recovery import RecoveryCodes
@@ -36,7 +37,7 @@ _MAX_WINDOW = 100
 _MAX_FAILURE_LIMIT = 100
 
 
-class Client(KeyMethods):
+class Client(KeyMethods, KmsMethods):
     """One context of one tenant. Use it with `async with`, from any number of tasks.
 
     A refused code is a `Verdict`. Every exception means that the outcome is unknown, or that

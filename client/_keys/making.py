@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from cardhive.client._entry import Entry
 from cardhive.client._keys.records import key_of, with_public
+from cardhive.client._kms.epochs import require_own_id
 from cardhive.client._names import Label
 from cardhive.client._objects import Objects
 from cardhive.client._types import Key
@@ -25,6 +26,7 @@ class NewKey:
 
     async def generate(self, objects: Objects, key_type: ObjectType) -> Key:
         objects.session.require(Right.GENERATE)
+        await require_own_id(objects, self.id, self.usage)
         creation = self._creation(key_type, keys.USUAL_EXPONENT)
         entry, _ = await objects.create(
             Operation.GENERATE_KEY, self._label, creation, b"", with_public
@@ -36,6 +38,7 @@ class NewKey:
             return with_public(replace(entry, flags=entry.flags | Flag.IMPORTED), material.public)
 
         objects.session.require(Right.GENERATE)
+        await require_own_id(objects, self.id, self.usage)
         secret, parts = material.packed()
         entry, _ = await objects.create(
             Operation.IMPORT_KEY,

@@ -1,0 +1,94 @@
+"""Where the file commands get data keys: a tenant's hive, several hives, or a public key."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from cardhive.client._connection import connect
+from cardhive.client._kms.errors import UnwrapError
+from cardhive.client._kms.header import Header
+from cardhive.client._kms.service import Kms
+from cardhive.client._kms.threshold import ThresholdClient
+from cardhive.client._kms.updatable import WrappingKey, new_header
+from cardhive.protocol.errors import OverloadedError
+
+_Result = TypeVar("_Result")
+_TRIES_WHEN_OVERLOADED = 10
+
+
+@dataclass(frozen=True)
+class Keyring:
+    """Its loop runs only while keys are fetched, so a signal ends the work on a file at once."""
+
+    _runner: asyncio.Runner
+    _new: Callable[[], Awaitable[tuple[Header, bytes]]]
+    _open: Callable[[Header], Awaitable[bytes]]
+
+    def new(self, count: int) -> Sequence[tuple[Header, bytes]]:
+        return self._runner.run(_together([self._new] * count))
+
+    def open(self, headers: Sequence[Header]) -> Sequence[bytes | UnwrapError]:
+        async def one(header: Header) -> bytes | UnwrapError:
+            try:
+                return await self._open(header)
+            except UnwrapError as error:
+                return error
+
+        return self._runner.run(_together(partial(one, header) for header in headers))
+
+
+class OfflineKeys:
+    def __init__(self, key: WrappingKey) -> None:
+        self._key = key
+
+    def new(self, count: int) -> Sequence[tuple[Header, bytes]]:
+        return [new_header(self._key) for _ in range(count)]
+
+
+@contextmanager
+def hive_keys(tenant: Path, context: str, id: str | None) -> Iterator[Keyring]:
+    """Without an `id` it only opens, with the key that each header names."""
+    with _entered(connect(tenant, context)) as (runner, connection):
+        kms = Kms(connection.objects)
+        yield Keyring(runner, partial(kms.new_header, id or ""), partial(kms.open, id=id))
+
+
+@contextmanager
+def threshold_keys(client: ThresholdClient) -> Iterator[Keyring]:
+    with _entered(client) as (runner, _):
+        yield Keyring(runner, client._new_header, client._open)
+
+
+@contextmanager
+def _entered(
+    manager: AbstractAsyncContextManager[_Result],
+) -> Iterator[tuple[asyncio.Runner, _Result]]:
+    with asyncio.Runner() as runner:
+        entered = runner.run(manager.__aenter__())
+        try:
+            yield runner, entered
+        finally:
+            runner.run(manager.__aexit__(None, None, None))
+
+
+async def _together(calls: Iterable[Callable[[], Awaitable[_Result]]]) -> list[_Result]:
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(_patiently(call)) for call in calls]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
+
+
+async def _patiently(call: Callable[[], Awaitable[_Result]]) -> _Result:
+    """A full queue should not undo hours of work on a folder."""
+    for _ in range(_TRIES_WHEN_OVERLOADED - 1):
+        try:
+            return await call()
+        except OverloadedError as error:
+            await asyncio.sleep(error.retry_after)
+    return await call()
