@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from cardhive.cli import output, service
+from cardhive.cli.dev_console import way_in
 from cardhive.cli.dev_tenant import await_repairs, fund, set_up_tenant
 from cardhive.cli.drop_ins import (
     DropIns,
@@ -104,7 +105,7 @@ def dev(
             "format": "cardhive-dev-1",
             "controller": controller.url,
             "gateway": gateway.url,
-            "console": controller.url,
+            "console": controller.console,
             "gateway_token": gateway.token,
             "operator_token": controller.token,
             "ca": str(data / "ca.pem"),
@@ -113,8 +114,9 @@ def dev(
         }
         if radius := drop_ins.radius_address:
             facts["radius"] = radius
+        first_login = await way_in(controller)
         stack.enter_context(_published(summary, facts))
-        _welcome(data, controller, gateway, balance, radius)
+        _welcome(data, controller, gateway, balance, radius, first_login)
         await farm.wait()
 
     service.run(life, log_format, log_level)
@@ -157,6 +159,7 @@ def _welcome(
     gateway: service.Running,
     credits: int | None,
     radius: str | None,
+    first_login: str | None,
 ) -> None:
     output.warn(WARNING)
     output.fields(
@@ -164,6 +167,8 @@ def _welcome(
             "Gateway": gateway.url,
             "RADIUS": radius,
             "Controller": controller.url,
+            "Console": controller.console,
+            "First sign-in": first_login,
             "Cards": controller.cards,
             "Credits": credits,
             "Fingerprint": controller.controller.transcript.manifest.fingerprint.hex(),

@@ -33,6 +33,7 @@ from cardhive.host import server
 from cardhive.host.location import Location, parse_location
 from cardhive.host.tokens import token_at
 from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.operators import CONSOLE_PATH
 from cardhive.protocol.transcript import Transcript
 from cardhive.provisioning.unattended import transcript_path
 
@@ -42,6 +43,10 @@ app = typer.Typer()
 @dataclass(frozen=True)
 class RunningController(service.Running):
     controller: Controller
+
+    @property
+    def console(self) -> str:
+        return self.url + CONSOLE_PATH
 
     @property
     def cards(self) -> str:
@@ -98,6 +103,7 @@ def serve(
         output.fields(
             {
                 "Controller": running.url,
+                "Console": running.console,
                 "CA": running.ca,
                 "Operator token": running.token_file,
                 "Fingerprint": hive.manifest.fingerprint.hex(),

@@ -1,7 +1,6 @@
 """How much card time the operator lets each tenant have."""
 
 import asyncio
-import math
 import time
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from cardhive.controller.operators.log import record
 from cardhive.host.database import Connection, Database
 from cardhive.protocol.errors import ForbiddenError, NotFoundError, OverloadedError
 
-_BURST_SECONDS = 1
+_SECOND_NS = 10**9
 
 
 class Limit(NamedTuple):
@@ -23,7 +22,7 @@ class Limits:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._limits: dict[bytes, Limit] = {}
-        self._paid_up_at: dict[bytes, float] = {}
+        self._paid_up_at: dict[bytes, int] = {}
         self._reading = asyncio.Lock()
 
     def of(self, tenant: bytes) -> Limit:
@@ -36,12 +35,11 @@ class Limits:
         if limit.suspended:
             raise ForbiddenError("the operator has suspended this tenant")
         if limit.per_second:
-            now = time.monotonic()
-            ahead = max(self._paid_up_at.get(tenant, now) - now, 0) + 1 / limit.per_second
-            if ahead > _BURST_SECONDS:
+            now = time.monotonic_ns()
+            ahead = max(self._paid_up_at.get(tenant, now) - now, 0) + _SECOND_NS // limit.per_second
+            if ahead > _SECOND_NS:
                 raise OverloadedError(
-                    f"the operator limits this tenant's requests to {limit.per_second} a second",
-                    math.ceil(ahead - _BURST_SECONDS),
+                    f"the operator limits this tenant's requests to {limit.per_second} a second"
                 )
             self._paid_up_at[tenant] = now + ahead
 

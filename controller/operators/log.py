@@ -1,4 +1,4 @@
-"""Who did what, at any controller. Nothing here changes or deletes an entry."""
+"""Who did what, at any controller."""
 
 import secrets
 import time
@@ -8,6 +8,7 @@ from cardhive.host.problems import printable
 from cardhive.protocol.operators import LogEntry, LogPage
 
 ID_SIZE = 12
+MAX_WRONG_PASSWORDS = 10_000
 _TIME_SIZE = 8
 
 
@@ -16,6 +17,18 @@ def record(connection: Connection, by: str, action: str, subject: str, detail: s
     entry_id = time.time_ns().to_bytes(_TIME_SIZE) + secrets.token_bytes(ID_SIZE - _TIME_SIZE)
     row = (entry_id, printable(by), action, subject, printable(detail))
     connection.execute("INSERT INTO operator_log VALUES (?, ?, ?, ?, ?)", row)
+
+
+def record_wrong_password(connection: Connection, name: str, address: str) -> None:
+    """Anybody can cause these, so they are the only entries of which old ones are deleted."""
+    action = "operator.wrong-password"
+    record(connection, "a stranger", action, name, f"from {address}")
+    prune = """
+        DELETE FROM operator_log WHERE action = ? AND id <= (
+            SELECT id FROM operator_log WHERE action = ? ORDER BY id DESC LIMIT 1 OFFSET ?
+        )
+    """
+    connection.execute(prune, [action, action, MAX_WRONG_PASSWORDS])
 
 
 class Log:

@@ -22,6 +22,7 @@ OPERATOR_TABLES = """
         subject TEXT NOT NULL,
         detail TEXT NOT NULL
     );
+    CREATE INDEX operator_log_by_action ON operator_log (action, id);
     CREATE TABLE operators (
         name TEXT PRIMARY KEY,
         role TEXT NOT NULL,

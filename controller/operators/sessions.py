@@ -4,7 +4,7 @@ import re
 import time
 
 from cardhive.controller.operators import throttle
-from cardhive.controller.operators.log import record
+from cardhive.controller.operators.log import record, record_wrong_password
 from cardhive.controller.operators.passwords import Hasher, digest, new_token
 from cardhive.host.database import Connection, Database
 from cardhive.protocol.errors import ForbiddenError, UnauthorizedError
@@ -90,8 +90,8 @@ class Sessions:
             await self._database.write(lambda it: throttle.refund(it, name, address))
             return str(row[0])
         # An unknown name is not logged, since it may be a password in the wrong field.
-        entry = ("operator.wrong-password", name if row else "", f"from {address}")
-        await self._database.write(lambda it: record(it, "a stranger", *entry))
+        known = name if row else ""
+        await self._database.write(lambda it: record_wrong_password(it, known, address))
         raise UnauthorizedError(_WRONG)
 
 

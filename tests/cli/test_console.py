@@ -1,12 +1,18 @@
 """The operator's commands, against `cardhive dev`."""
 
 import json
+import os
+import pty
+import re
+import ssl
 import stat
+import subprocess
 import time
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import pytest
 
-from tests.cli.processes import code_blocks, run
+from tests.cli.processes import BIN, TIMEOUT_S, code_blocks, environment, run
 
 PASSWORD = "correct horse battery"
 
@@ -97,8 +103,30 @@ def test_bad_input_is_named(operator, arguments, cause):
     assert cause in operator(*arguments, stdin="short", status=2)
 
 
+def test_dev_prints_an_invitation_only_to_a_terminal(dev, tmp_path):
+    assert "#invitation" not in dev.banner
+    assert "cardhive console invite admin --role admin" in dev.banner
+    terminal, device = pty.openpty()
+    command, shown = [BIN / "cardhive", "dev", "--port=0", "--cards=1"], b""
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(), stdout=device) as process:
+        os.close(device)
+        try:
+            while b"is ready" not in shown:
+                shown += os.read(terminal, 4096)
+            facts = json.loads((tmp_path / ".cardhive/dev.json").read_text())
+            [token] = re.findall(rf"{facts['console']}#invitation=([\w-]+)", shown.decode())
+            body = json.dumps({"invitation": token, "password": PASSWORD}).encode()
+            request = Request(f"{facts['console']}api/accept", body, {"X-CSRF-Token": "none"})
+            trusting = HTTPSHandler(context=ssl.create_default_context(cafile=facts["ca"]))
+            with build_opener(ProxyHandler({}), trusting).open(request, timeout=TIMEOUT_S) as reply:
+                assert json.load(reply)["role"] == "admin"
+        finally:
+            process.terminate()
+    os.close(terminal)
+
+
 def test_the_console_manuals_examples(dev):
     lines = "".join([". .cardhive/env\n", *code_blocks("docs/console.md", "sh")])
     printed = run("sh", "-ec", lines, cwd=dev.folder, stdin="").stdout
-    assert f"{dev.facts['controller']}/console/#invitation=" in printed
+    assert f"{dev.facts['console']}#invitation=" in printed
     assert "card.drain" in printed

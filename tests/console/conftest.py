@@ -1,8 +1,12 @@
 import asyncio
+import json
 
 import pytest
 
 from tests.client.rig import running_rig
+from tests.stack import OPERATOR_TOKEN
+
+PASSWORD = "correct horse battery"
 
 
 @pytest.fixture(scope="package")
@@ -31,3 +35,26 @@ async def until(condition):
 
 def state_of(stack, card_id):
     return next(card.state for card in stack.controller.pool.cards if card.id == card_id)
+
+
+@pytest.fixture
+def api(rig):
+    """Calls the operator's API, and gives the reply's body once it has the expected status."""
+
+    async def call(method, path, body=None, *, token=OPERATOR_TOKEN, status=200):
+        got, reply, _ = await rig.http(method, f"/v1/{path}", body and json.dumps(body), token)
+        assert got == status, reply
+        return reply
+
+    return call
+
+
+@pytest.fixture
+async def new_operator(rig, stack):
+    async def add(name, role="admin"):
+        await stack.controller.accounts.add(name, role, PASSWORD, by="the tests")
+        return {"name": name, "password": PASSWORD}
+
+    yield add
+    for table in ("operator_sessions", "operators"):
+        rig.sql(f"DELETE FROM {table}")

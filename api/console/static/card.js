@@ -10,6 +10,7 @@ const MEANINGS = {
   failing: "It failed or was pulled. It returns by itself once it passes a self-test.",
   quarantined: "It gets no work, and its credits cannot be spent.",
   drained: "It gets no work. Its credits have moved to other cards, if they had room.",
+  leaving: "It is finishing its work. Do not pull it yet.",
   blank: "It belongs to no hive yet. The custodians can admit it.",
   foreign: "It is not a member of this hive.",
   retired: "The custodians have retired it for good.",
@@ -32,7 +33,10 @@ function hold(card, verb, outcome, text) {
     verb,
     danger: true,
     async submit({ reason, seconds }) {
-      await call("POST", `cards/${card.id}/${verb.toLowerCase()}`, { reason, seconds: Number(seconds) || null });
+      await call("POST", `cards/${card.id}/${verb.toLowerCase()}`, {
+        reason,
+        seconds: Number(seconds) || null,
+      });
       return `Card ${nameOf(card)} is ${outcome}.`;
     },
   });
@@ -67,16 +71,23 @@ async function selfTest(card) {
 
 function actions(card) {
   if (!isAdmin() || !card.id || ["blank", "foreign", "retired"].includes(card.state)) return null;
-  const drain = "Its credits move to other cards, and it signs for its work. Then it can be pulled.";
+  const drain =
+    "Its credits move to other cards, and it signs for its work. Then it can be pulled.";
   const quarantine = "For a card in doubt. It gets no more work, and its credits stay on it.";
   return h(
     "footer",
-    card.reader && button("Self-test", () => selfTest(card), { key: "test", "aria-busy": Boolean(state.testing) }),
+    card.reader &&
+      button("Self-test", () => selfTest(card), {
+        key: "test",
+        "aria-busy": Boolean(state.testing),
+      }),
     card.hold
       ? button("Return", () => release(card), { class: "primary" })
       : button("Drain", () => hold(card, "Drain", "drained", drain)),
     card.hold?.state !== "quarantined" &&
-      button("Quarantine", () => hold(card, "Quarantine", "quarantined", quarantine), { key: "quarantine" }),
+      button("Quarantine", () => hold(card, "Quarantine", "quarantined", quarantine), {
+        key: "quarantine",
+      }),
   );
 }
 
@@ -99,7 +110,12 @@ export function cardDrawer(notices) {
     { "aria-label": `Card ${nameOf(card)}`, onclick, onclose: () => update({ card: null }) },
     h(
       "div",
-      h("header", h("h2", h("code", nameOf(card))), standingBadge(card), button("Close", closeDialog)),
+      h(
+        "header",
+        h("h2", h("code", nameOf(card))),
+        standingBadge(card),
+        button("Close", closeDialog),
+      ),
       meaning && h("p.muted", meaning),
       card.error && h("p.problem", card.error),
       card.hold && holdFacts(card.hold),

@@ -30,7 +30,12 @@ function row({ id, at, by, action, subject, detail }) {
     : h("code", { title: subject }, short(subject));
   return {
     key: id,
-    cells: [h("span.muted", date(at)), h("bdi.name", by), [ACTIONS[action] ?? action, " ", what], h("bdi.prose", detail)],
+    cells: [
+      h("span.muted", date(at)),
+      h("bdi.name", by),
+      [ACTIONS[action] ?? action, " ", what],
+      detail && h("bdi.prose", detail),
+    ],
   };
 }
 

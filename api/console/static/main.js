@@ -69,7 +69,12 @@ function banners() {
     h("p.banner", { key: tone, class: tone, role }, h("strong", lead), " ", text);
   return [
     state.overview?.virtual &&
-      banner("warn", "note", "Virtual cards.", "Their keys lie in files and protect nothing. Keep real secrets out."),
+      banner(
+        "warn",
+        "note",
+        "Virtual cards.",
+        "Their keys lie in files and protect nothing. Keep real secrets out.",
+      ),
     state.outage && banner("bad", "alert", state.outage, "What you see here is out of date."),
   ];
 }
@@ -77,7 +82,11 @@ function banners() {
 /** While a dialog is open the rest of the page is inert, so the notice goes inside it. */
 function notices() {
   const { notice } = state;
-  return h("div.notices", { role: "status" }, notice && h("p", { class: notice.tone }, notice.text));
+  return h(
+    "div.notices",
+    { role: "status" },
+    notice && h("p", { class: notice.tone }, notice.text),
+  );
 }
 
 function view() {

@@ -5,11 +5,18 @@ import { ago, counted, date } from "./format.js";
 import { ask, badge, button, choice, field, panel, table } from "./parts.js";
 import { call, isAdmin, state } from "./state.js";
 
-const ROLES = { "Read-only: sees everything": "read-only", "Admin: also acts, and invites others": "admin" };
+const ROLES = {
+  "Read-only: sees everything": "read-only",
+  "Admin: also acts, and invites others": "admin",
+};
 
 async function invite(name) {
   const { path, until } = await call("POST", `operators/${name}/invitation`);
-  const link = { value: location.origin + path, readonly: true, onfocus: (event) => event.target.select() };
+  const link = {
+    value: location.origin + path,
+    readonly: true,
+    onfocus: (event) => event.target.select(),
+  };
   ask({
     title: `Give ${name} this link`,
     text: `Whoever opens it first chooses the account's password. It ends on ${date(until)}, and is not shown again.`,
@@ -18,10 +25,18 @@ async function invite(name) {
 }
 
 function add() {
-  const name = { name: "name", required: true, pattern: "[a-z0-9][a-z0-9._@\\-]{0,63}", autocomplete: "off" };
+  const name = {
+    name: "name",
+    required: true,
+    pattern: "[a-z0-9][a-z0-9._@\\-]{0,63}",
+    autocomplete: "off",
+  };
   ask({
     title: "Invite an operator",
-    fields: [field("Name", name, "Lower-case letters, digits and . _ @ -"), choice("Role", "role", ROLES)],
+    fields: [
+      field("Name", name, "Lower-case letters, digits and . _ @ -"),
+      choice("Role", "role", ROLES),
+    ],
     verb: "Invite",
     async submit(operator) {
       await call("POST", "operators", operator);
@@ -77,7 +92,13 @@ function row(operator) {
   const isSelf = name === state.session.name;
   return {
     key: name,
-    cells: [h("span.name", name), role, standing, ago(last_login), isSelf ? h("span.muted", "you") : isAdmin() && actions],
+    cells: [
+      h("span.name", name),
+      role,
+      standing,
+      ago(last_login),
+      isSelf ? h("span.muted", "you") : isAdmin() && actions,
+    ],
   };
 }
 

@@ -36,22 +36,34 @@ function auditPanel({ last_checkpoint, unsigned, unstored, gaps }) {
       "Checkpoints not yet stored": number(unstored),
       "Gaps since the start": number(gaps),
     }),
-    h("p.muted.small", "This is the controller's word. Tenants get proof from ", h("code", "cardhive audit verify"), "."),
+    h(
+      "p.muted.small",
+      "This is the controller's word. Tenants get proof from ",
+      h("code", "cardhive audit verify"),
+      ".",
+    ),
   );
 }
 
 function hivePanel({ fingerprint, quorum, custodians, key_version, rotating }) {
-  const groups = fingerprint.match(/.{8}/g).map((group) => h("span", group));
+  const half = (hex) =>
+    h(
+      "span",
+      hex.match(/.{8}/g).map((group) => h("span", group)),
+    );
   return panel(
     "Hive",
-    badge(rotating ? "warn" : "plain", `${rotating ? "Rotating to key" : "Key"} version ${key_version}`),
+    badge(
+      rotating ? "warn" : "plain",
+      `${rotating ? "Rotating to key" : "Key"} version ${key_version}`,
+    ),
+    h("div", h("h3", "Fingerprint"), h("code.fingerprint", fingerprint.match(/.{32}/g).map(half))),
     h(
-      "div.columns",
-      h("div", h("h3", "Fingerprint"), h("code.fingerprint", groups)),
+      "div",
+      h("h3", `Custodians, any ${quorum} of ${custodians.length}`),
       h(
-        "div",
-        h("h3", `Custodians, any ${quorum} of ${custodians.length}`),
-        h("ul.people", custodians.map((it) => h("li", { title: it.signing_key }, h("bdi", it.name)))),
+        "ul.people",
+        custodians.map((it) => h("li", { title: it.signing_key }, h("bdi", it.name))),
       ),
     ),
   );

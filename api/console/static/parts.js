@@ -12,7 +12,10 @@ export function panel(title, tools, ...content) {
 
 export function facts(pairs) {
   const shown = Object.entries(pairs).filter(([, value]) => value != null);
-  return h("dl.facts", shown.map(([key, value]) => h("div", { key }, h("dt", key), h("dd", value))));
+  return h(
+    "dl.facts",
+    shown.map(([key, value]) => h("div", { key }, h("dt", key), h("dd", value))),
+  );
 }
 
 /** A heading that starts with # is that of a column of numbers. */
@@ -20,7 +23,9 @@ export function table(headings, rows, whenEmpty) {
   if (!rows.length) return h("p.empty", whenEmpty);
   const kind = (column) => ({ class: headings[column].startsWith("#") && "numeric" });
   const heading = (text, column) => h("th", kind(column), text.replace("#", ""));
-  const row = ({ key, cells }) => h("tr", { key }, cells.map((it, at) => h("td", kind(at), it)));
+  const cell = (content, column) =>
+    h("td", { ...kind(column), "data-label": headings[column].replace("#", "") }, content);
+  const row = ({ key, cells }) => h("tr", { key }, cells.map(cell));
   const head = h("thead", h("tr", headings.map(heading)));
   return h("div.scroller", { tabindex: 0 }, h("table", head, h("tbody", rows.map(row))));
 }
@@ -40,11 +45,19 @@ export const field = (label, props, hint) =>
 
 export function choice(label, name, options, chosen) {
   const option = ([text, value]) => h("option", { value, selected: value === chosen }, text);
-  return h("label.field", h("span", label), h("select", { name }, Object.entries(options).map(option)));
+  return h(
+    "label.field",
+    h("span", label),
+    h("select", { name }, Object.entries(options).map(option)),
+  );
 }
 
 export const reasonField = () =>
-  field("Reason", { name: "reason", maxlength: 255, autocomplete: "off" }, "Optional. It goes in the log.");
+  field(
+    "Reason",
+    { name: "reason", maxlength: 255, autocomplete: "off" },
+    "Optional. It goes in the log.",
+  );
 
 export function newPasswordFields(autofocus) {
   const props = { type: "password", required: true, minlength: 12, autocomplete: "new-password" };

@@ -10,9 +10,18 @@ const SPANS = [60, 120, 300, 600, HISTORY_SECONDS];
 const GAP_SECONDS = 10;
 
 const PLOTS = [
-  { title: "Throughput", unit: "/s", lines: { answered: (it) => it.answered, refused: (it) => it.refused } },
+  {
+    title: "Throughput",
+    unit: "/s",
+    lines: { answered: (it) => it.answered, refused: (it) => it.refused },
+  },
   { title: "Latency", unit: "ms", lines: { median: (it) => it.p50_ms, p99: (it) => it.p99_ms } },
-  { title: "Slot hits", unit: "%", top: 100, lines: { warm: (it) => it.slot_hits && 100 * it.slot_hits } },
+  {
+    title: "Slot hits",
+    unit: "%",
+    top: 100,
+    lines: { warm: (it) => it.slot_hits && 100 * it.slot_hits },
+  },
   { title: "Queue", unit: "waiting", lines: { waiting: (it) => it.waiting } },
 ];
 
@@ -77,13 +86,29 @@ function plot({ title, unit, top: fixedTop, lines }, end, span) {
       "p.reading",
       h("strong", number(first(shown))),
       h("span.unit", unit),
-      second && h("span.legend", h("span.first", firstName), h("span.second", `${secondName} ${number(second(shown))}`)),
+      second &&
+        h(
+          "span.legend",
+          h("span.first", firstName),
+          h("span.second", `${secondName} ${number(second(shown))}`),
+        ),
     ),
     h(
       "div.chart",
-      h("div.scale", [top, top / 2, 0].map((it) => h("span", number(it)))),
-      h("div.canvas", { onpointermove, onpointerleave: leave }, drawing(readers, (at) => 100 - (100 * (end - at)) / span, top)),
-      h("div.axis", h("span", `−${duration(span)}`), h("span", state.moment ? clock(state.moment.at) : "now")),
+      h(
+        "div.scale",
+        [top, top / 2, 0].map((it) => h("span", number(it))),
+      ),
+      h(
+        "div.canvas",
+        { onpointermove, onpointerleave: leave },
+        drawing(readers, (at) => 100 - (100 * (end - at)) / span, top),
+      ),
+      h(
+        "div.axis",
+        h("span", `−${duration(span)}`),
+        h("span", state.moment ? clock(state.moment.at) : "now"),
+      ),
     ),
   );
 }
@@ -91,5 +116,8 @@ function plot({ title, unit, top: fixedTop, lines }, end, span) {
 export function plots() {
   const end = state.samples.at(-1)?.at ?? 0;
   const span = SPANS.find((it) => it >= end - (state.samples[0]?.at ?? 0));
-  return h("div.plots", PLOTS.map((it) => plot(it, end, span)));
+  return h(
+    "div.plots",
+    PLOTS.map((it) => plot(it, end, span)),
+  );
 }

@@ -13,6 +13,7 @@ const STANDINGS = {
   failing: { tone: "bad", mark: "×" },
   quarantined: { tone: "warn", mark: "!" },
   drained: { tone: "calm", mark: "↓" },
+  leaving: { tone: "calm", mark: "…" },
   starting: { tone: "plain", mark: "…" },
   blank: { tone: "plain", mark: "○" },
   foreign: { tone: "plain", mark: "?" },
@@ -21,7 +22,11 @@ const STANDINGS = {
 };
 
 /** A card that the controller itself set aside is failing. It comes back once it works. */
-export const standing = (card) => card.hold?.state ?? (card.error ? "failing" : card.state);
+export function standing({ hold, state, error }) {
+  if (hold) return state === "ready" ? "leaving" : hold.state;
+  return error ? "failing" : state;
+}
+
 export const standingBadge = (card) => badge(STANDINGS[standing(card)].tone, standing(card));
 export const keyOf = (card) => card.reader ?? card.id;
 export const nameOf = (card) => (card.id ? short(card.id) : "no card");
@@ -44,7 +49,11 @@ function tile(card) {
     card.state === "ready"
       ? [
           line("Load", loadMeter(card)),
-          line("Warm", h("span.pips", Array.from({ length: card.slots }, pip)), ` ${card.warm_contexts}/${card.slots}`),
+          line(
+            "Warm",
+            h("span.pips", Array.from({ length: card.slots }, pip)),
+            ` ${card.warm_contexts}/${card.slots}`,
+          ),
         ]
       : h("span.why", whyOut(card)),
     line("Errors", h("span", { class: card.faults > 0 && "alarm" }, number(card.faults))),
@@ -90,11 +99,23 @@ function grid(cards) {
     };
     if (!dense) return h("button.tile", props, tile(card));
     const label = summary(card);
-    return h("button.cell", { ...props, "--share": card.load, title: label, "aria-label": label }, mark);
+    return h(
+      "button.cell",
+      { ...props, "--share": card.load, title: label, "aria-label": label },
+      mark,
+    );
   };
   return [
-    h(dense ? "div.cells" : "div.tiles", { role: "group", "aria-label": "Cards", onkeydown: move }, cards.map(item)),
-    dense && h("p.muted.small", "A cell fills with its card's load. A dot marks a card that has had errors."),
+    h(
+      dense ? "div.cells" : "div.tiles",
+      { role: "group", "aria-label": "Cards", onkeydown: move },
+      cards.map(item),
+    ),
+    dense &&
+      h(
+        "p.muted.small",
+        "A cell fills with its card's load. A dot marks a card that has had errors.",
+      ),
   ];
 }
 
@@ -109,7 +130,7 @@ function list(cards) {
       `${card.warm_contexts}/${card.slots}`,
       number(card.faults),
       ago(card.last_checkpoint),
-      h("span.prose", whyOut(card)),
+      whyOut(card) && h("span.prose", whyOut(card)),
     ],
   });
   const headings = ["Card", "State", "Reader", "Load", "#Warm", "#Errors", "Checkpoint", "Note"];
@@ -121,11 +142,18 @@ function filters(cards) {
   const chip = ([name, { tone, mark }]) =>
     (groups.has(name) || state.rackState === name) &&
     button(
-      [h("span.swatch", { class: tone, "aria-hidden": true }, mark), `${groups.get(name)?.length ?? 0} ${name}`],
+      [
+        h("span.swatch", { class: tone, "aria-hidden": true }, mark),
+        `${groups.get(name)?.length ?? 0} ${name}`,
+      ],
       () => update({ rackState: state.rackState === name ? null : name }),
       { key: name, class: "chip", "aria-pressed": state.rackState === name },
     );
-  return h("div.chips", { role: "group", "aria-label": "Show only" }, Object.entries(STANDINGS).map(chip));
+  return h(
+    "div.chips",
+    { role: "group", "aria-label": "Show only" },
+    Object.entries(STANDINGS).map(chip),
+  );
 }
 
 export function rackPanel() {
@@ -133,10 +161,16 @@ export function rackPanel() {
   const wanted = (card) => [null, standing(card)].includes(state.rackState);
   const shown = cards.filter((card) => wanted(card) && matches(card.id, card.reader));
   const mode = (text, rackTable) =>
-    button(text, () => update({ rackTable }), { "aria-pressed": Boolean(state.rackTable) === rackTable });
+    button(text, () => update({ rackTable }), {
+      "aria-pressed": Boolean(state.rackTable) === rackTable,
+    });
   return panel(
     "Rack",
-    [filters(cards), searchBox("Find a card or reader"), h("div.switch", mode("Grid", false), mode("Table", true))],
+    [
+      filters(cards),
+      searchBox("Find a card or reader"),
+      h("div.switch", mode("Grid", false), mode("Table", true)),
+    ],
     shown.length ? (state.rackTable ? list : grid)(shown) : h("p.empty", "No card to show."),
   );
 }

@@ -5,7 +5,12 @@ import { ask, chosenPassword, field, newPasswordFields, problem, submitting } fr
 import { call, notify, refresh, signOut, state, update } from "./state.js";
 
 const progress = {};
-const PASSWORD = { name: "password", type: "password", required: true, autocomplete: "current-password" };
+const PASSWORD = {
+  name: "password",
+  type: "password",
+  required: true,
+  autocomplete: "current-password",
+};
 
 function enter(session) {
   update({ session, invitation: null, farewell: null });
@@ -23,7 +28,9 @@ export async function openInvitation(token) {
 }
 
 function logInForm() {
-  const onsubmit = submitting(progress, async (values) => enter(await call("POST", "login", values)));
+  const onsubmit = submitting(progress, async (values) =>
+    enter(await call("POST", "login", values)),
+  );
   const name = { name: "name", required: true, maxlength: 64, autocomplete: "username" };
   return h(
     "form.panel",

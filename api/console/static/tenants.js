@@ -2,17 +2,40 @@
 
 import { h } from "./dom.js";
 import { counted, number, short } from "./format.js";
-import { ask, badge, button, field, matches, panel, reasonField, searchBox, table } from "./parts.js";
+import {
+  ask,
+  badge,
+  button,
+  field,
+  matches,
+  panel,
+  reasonField,
+  searchBox,
+  table,
+} from "./parts.js";
 import { call, isAdmin, state } from "./state.js";
 
 const MAX_ROWS = 200;
-const HEADINGS = ["Tenant", "State", "#Requests/s", "#Limit/s", "#Answered", "#Refused", "#Credits", "#"];
+const HEADINGS = [
+  "Tenant",
+  "State",
+  "#Requests/s",
+  "#Limit/s",
+  "#Answered",
+  "#Refused",
+  "#Credits",
+  "#",
+];
 
 function admit() {
   const record = h("textarea", { name: "record", required: true, rows: 4, spellcheck: "false" });
   ask({
     title: "Admit a tenant",
-    text: ["The tenant gets its record from ", h("code", "cardhive tenant create --apply"), ". It holds only public keys."],
+    text: [
+      "The tenant gets its record from ",
+      h("code", "cardhive tenant create --apply"),
+      ". It holds only public keys.",
+    ],
     fields: [
       field("Name", { name: "name", required: true, maxlength: 255, autocomplete: "off" }),
       h("label.field", h("span", "Record"), record),
@@ -34,7 +57,9 @@ function limit({ id, name, limit_per_second }) {
     verb: "Save",
     async submit({ rate, reason }) {
       await call("PUT", `tenants/${id}/limit`, { per_second: Number(rate) || null, reason });
-      return rate ? `${name} may send ${counted(Number(rate), "request")} a second.` : `${name} has no limit.`;
+      return rate
+        ? `${name} may send ${counted(Number(rate), "request")} a second.`
+        : `${name} has no limit.`;
     },
   });
 }
@@ -61,13 +86,20 @@ function row(tenant) {
   return {
     key: id,
     cells: [
-      [h("bdi.name", name), h("small", { title: id }, h("code", short(id)), ` · generation ${tenant.generation}`)],
+      [
+        h("bdi.name", name),
+        h("small", { title: id }, h("code", short(id)), ` · generation ${tenant.generation}`),
+      ],
       suspended ? badge("bad", "suspended") : badge("good", "active"),
       number(tenant.per_second),
       number(tenant.limit_per_second),
       number(tenant.answered),
       number(tenant.refused),
-      [credits_low && badge(credits ? "warn" : "bad", credits ? "low" : "none"), " ", number(credits)],
+      [
+        credits_low && badge(credits ? "warn" : "bad", credits ? "low" : "none"),
+        " ",
+        number(credits),
+      ],
       isAdmin() &&
         h(
           "span.actions",
@@ -83,16 +115,22 @@ export const tenantsPage = {
   load: (get) => get("tenants"),
   view() {
     if (!state.tenants) return null;
-    const found = state.tenants.filter((it) => matches(it.name, it.id, it.suspended ? "suspended" : null));
+    const found = state.tenants.filter((it) =>
+      matches(it.name, it.id, it.suspended ? "suspended" : null),
+    );
     return [
       h("div.headline", h("h1", counted(state.tenants.length, "tenant"))),
       panel(
         "Use and credits",
-        [searchBox("Find a tenant"), isAdmin() && button("Admit a tenant", admit, { class: "primary" })],
+        [
+          searchBox("Find a tenant"),
+          isAdmin() && button("Admit a tenant", admit, { class: "primary" }),
+        ],
         table(HEADINGS, found.slice(0, MAX_ROWS).map(row), "No tenant to show."),
         h(
           "p.muted.small",
-          found.length > MAX_ROWS && `These are the first ${MAX_ROWS} of ${number(found.length)}: search for others. `,
+          found.length > MAX_ROWS &&
+            `These are the first ${MAX_ROWS} of ${number(found.length)}: search for others. `,
           "Use is at this controller, since it started. Credits are those on its ready cards.",
         ),
       ),
