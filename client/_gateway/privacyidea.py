@@ -31,7 +31,7 @@ _VERSION = version("cardhive")
 _PARAMETERS = ("user", "serial", "realm", "pass")
 _MAX_FIELDS = 100
 # Most plugins percent-encode a form's values twice. These do so once.
-_ENCODING_ONCE = re.compile(r"(privacyidea-cp|privacyidea-ldap-proxy|simplesamlphp)(/| |$)", re.I)
+_ENCODING_ONCE = re.compile(r"(pam|privacyidea-(pam|cp|ldap-proxy)|simplesamlphp)(/| |$)", re.I)
 _NO_TOKEN, _SERVER_ERROR, _NO_USER, _BAD_PARAMETER = 601, 903, 904, 905
 # Plugins show these to whoever tries, so none tells a wrong PIN from a wrong code.
 _MESSAGES = {

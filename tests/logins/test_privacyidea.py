@@ -47,7 +47,7 @@ async def test_forms_and_queries_are_read_as_the_plugins_write_them(gateway):
     by_serial = urlencode(twice({"serial": "fob", "pass": PIN + CODES[2]}))
     for options in [
         {"data": twice(attempt(0, realm="corp", client="192.0.2.1", serial=""))},
-        {"data": attempt(1), "headers": {"User-Agent": "privacyidea-cp/3.7"}},
+        {"data": attempt(1), "headers": {"User-Agent": "PAM/1.1.0"}},
         {"method": "GET", "path": f"{CHECK}?{by_serial}"},
     ]:
         assert (await ask(gateway, **options)).json()["result"] == ACCEPT
