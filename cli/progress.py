@@ -17,7 +17,7 @@ from rich.progress import (
 
 
 @contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[..., None]]:
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yields a function that advances the bar, by one step or by as many as it is given."""
     with _progress(MofNCompleteColumn()) as progress:
         yield partial(progress.advance, progress.add_task(title, total=total))

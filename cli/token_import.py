@@ -49,6 +49,7 @@ def import_tokens(
     type: Annotated[TokenType | None, option("Where the file does not say.")] = None,
     algorithm: Annotated[TokenHash | None, option("Where the file does not say.")] = None,
     digits: Annotated[int | None, option("Where the file does not say (6).", metavar="N")] = None,
+    period: Annotated[int | None, option("Where the file does not say (30).", metavar="N")] = None,
     user: Annotated[str | None, option("Where the file names no owner.", metavar="TEXT")] = None,
     owners: Annotated[Path | None, file_option("A CSV file of serial,user[,pin].")] = None,
     secret_encoding: Annotated[
@@ -74,6 +75,7 @@ def import_tokens(
         type=type,
         algorithm=algorithm,
         digits=None if digits is None else _input.number("--digits", digits, 6, 8),
+        period=None if period is None else _input.number("--period", period, 1, _input.MAX_PERIOD),
         user=None if user is None else _input.text("--user", user),
         encoding=encoding and _checked_encoding(encoding),
         secret_encoding=secret_encoding,
@@ -81,7 +83,8 @@ def import_tokens(
         passphrase=asking.secret(passphrase_file, "passphrase") if passphrase_file else None,
     )
     try:
-        findings = read_tokens(file, hints, owners)
+        with progress_bar("Reading", None):
+            findings = read_tokens(file, hints, owners)
     except RefusedFileError as error:
         _refuse([Remark(str(file), str(error))], json)
 

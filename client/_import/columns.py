@@ -11,6 +11,7 @@ from cardhive.protocol.errors import InvalidInputError
 
 _HASH_BY_LENGTH: dict[int, TokenHash] = {32: "sha256", 64: "sha512"}
 _SHA224_AND_SHA384_LENGTHS = (28, 48)
+_ENTRA_USER = ("upn", "userprincipalname")
 _USUAL_PERIODS = (30, 60)
 _HEADINGS = {
     "serial": "serial serialnumber serialno serialnr sn tokenserial tokenid id",
@@ -21,7 +22,7 @@ _HEADINGS = {
     "period": "period timeinterval interval timestep step",
     "moving": "counterperiod counterorperiod periodcounter countertimestep intervalorevent",
     "algorithm": "algorithm hash hashlib hashalgorithm",
-    "user": "upn user username owner login userprincipalname",
+    "user": "upn user username owner login email userprincipalname",
     "realm": "realm",
     "pin": "pin",
     "": "manufacturer model resolver description comment notes",
@@ -50,29 +51,36 @@ class Columns:
     hash_by_length: bool = False
 
     def read(self, row: Row, findings: Findings) -> Found:
-        kind = self._type(row, findings)
+        kind = self._stated_type(row)
+        secret = self._secret(row.cell(self.secret), findings)
         if len(row) > self.width:
             raise InvalidInputError(f"a row of {self.format} has at most {self.width} columns")
         token = Found(
             id=fields.serial(row.cell(self.serial)),
-            type=kind,
-            secret=self._secret(row.cell(self.secret), findings),
+            type=kind or self._assumed_type(findings),
+            secret=secret,
             user=row.cell(self.user) or None,
             realm=row.cell(self.realm) or None,
             pin=row.cell(self.pin) or None,
         )
         if len(token.secret) < 10 and len(token.id) >= 32 and fields.is_hex(token.id):
             raise InvalidInputError("the secret seems to stand where the serial belongs")
+        if not (kind or findings.hints.type or self.type is None):
+            token.warn(f"its row names no type, so {token.type} is assumed: --type says another")
         findings.settle_digits(token, fields.number("the digits", row.cell(self.digits)))
         self._settle_moving_factor(token, row)
+        findings.settle_period(token)
         self._settle_algorithm(token, row.cell(self.algorithm), findings)
         return token
 
-    def _type(self, row: Row, findings: Findings) -> TokenType:
+    def _stated_type(self, row: Row) -> TokenType | None:
         if stated := row.cell(self.type):
             return fields.token_type(stated)
         if fields.is_kind(stated := row.cell(self.algorithm)):  # multiOTP's use of the word
             return fields.token_type(stated)
+        return None
+
+    def _assumed_type(self, findings: Findings) -> TokenType:
         if kind := findings.hints.type or self.usual_type:
             return kind
         raise RefusedFileError(
@@ -144,7 +152,8 @@ def roles_of(row: Row) -> list[str | None]:
 
 
 def is_header(row: Row) -> bool:
-    return {"serial", "secret"} <= set(roles_of(row))
+    roles = roles_of(row)
+    return "secret" in roles and ("serial" in roles or "user" in roles)
 
 
 def columns_under(header: Row, findings: Findings) -> Columns:
@@ -159,9 +168,10 @@ def columns_under(header: Row, findings: Findings) -> Columns:
             )
         elif role:
             places[role] = index
+    places.setdefault("serial", places.get("user", 0))
     columns = Columns(format="CSV with a header", width=len(header), serial=0, secret=0)
     columns = replace(columns, **places)  # type: ignore[arg-type]
-    if columns.user is not None and _heading(header[columns.user]) == "upn":
+    if columns.user is not None and _heading(header[columns.user]) in _ENTRA_USER:
         columns = replace(columns, format="Entra CSV", encoding="base32", usual_type="totp")
     elif "manufacturer" not in map(_heading, header):  # multiOTP has one, and only SHA-1.
         columns = replace(columns, hash_by_length=True)

@@ -30,7 +30,12 @@ _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
 # A spreadsheet keeps 15 digits of a number, and pads the rest with zeros.
 _ROUNDED = re.compile(r"[1-9][0-9]{14}0{9,}")
 _HEX = re.compile(r"(?:0x)?((?:[0-9a-f]{2})+)", re.IGNORECASE)
-_SPOILT = "a spreadsheet has rounded {}: export the file again, and open its columns as text"
+SPREADSHEET_ERROR = re.compile(r"#(?:N/[AV]|[A-Z/0]{3,8}[!?])")
+_GROUPED = re.compile(
+    r"[1-9][0-9]{0,2}(?:[,'\xa0\u202f][0-9]{3})+|[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}"
+)
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum(?:me)?:?", re.IGNORECASE)
+_SPOILT = "a spreadsheet has changed {}: export the file again, and open its columns as text"
 
 
 def number(name: str, text: str) -> int | None:
@@ -48,9 +53,11 @@ def is_number(text: str) -> bool:
 
 
 def serial(text: str) -> str:
-    if _SCIENTIFIC.fullmatch(text):
+    if any(form.fullmatch(text) for form in (_SCIENTIFIC, _GROUPED, SPREADSHEET_ERROR)):
         raise InvalidInputError(_SPOILT.format("the serial"))
-    return text
+    if _TOTAL.fullmatch(text):
+        raise InvalidInputError("a row of totals is no token")
+    return re.sub(r"^([0-9]{4,})\.0$", r"\1", text)
 
 
 def is_kind(text: str) -> bool:

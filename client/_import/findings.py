@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
+from unicodedata import normalize
 
 from cardhive.client import _input
 from cardhive.client._types import TokenHash, TokenType
@@ -35,6 +36,7 @@ class Hints:
     type: TokenType | None = None
     algorithm: TokenHash | None = None
     digits: int | None = None
+    period: int | None = None
     user: str | None = None
     encoding: str | None = None
     secret_encoding: SecretEncoding | None = None
@@ -121,6 +123,9 @@ class Findings:
             _input.prefix(token.prefix)
         if len(token.secret) < _SOUND_SECRET_BYTES:
             token.warn("the secret is shorter than the 128 bits that RFC 4226 asks for")
+        # macOS spells an accent apart from its letter, and a login's keyboard does not.
+        token.id = normalize("NFC", token.id)
+        token.user = token.user and normalize("NFC", token.user)
         token.place = self._place
         self.tokens.append(token)
 
@@ -128,3 +133,9 @@ class Findings:
         if stated is None and self.hints.digits is None:
             token.warn("the file gives no number of digits, so 6 is assumed: --digits says another")
         token.digits = (self.hints.digits or 6) if stated is None else stated
+
+    def settle_period(self, token: Found) -> None:
+        if token.type == "totp" and token.period is None:
+            token.period = self.hints.period
+            if token.period is None:
+                token.warn("the file gives no period, so 30 s is assumed: --period says another")

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from cardhive.client._import import fields, sheet, yubico
 from cardhive.client._import.columns import Columns, columns_under, is_header
-from cardhive.client._import.findings import Findings, RefusedFileError
+from cardhive.client._import.findings import Findings, RefusedFileError, Remark
 from cardhive.client._import.sheet import Row
 from cardhive.client._import.source import Source, pass_over_title
 
@@ -48,7 +48,7 @@ _JANITOR = Columns(
 )
 _MULTIOTP = Columns(format="multiOTP CSV", width=6, serial=0, type=2, secret=3, digits=4, moving=5)
 _DUO = Columns(format="Duo CSV", width=3, serial=0, secret=1, moving=2)
-_BARE = replace(_DUO, format="CSV of serials and secrets", hash_by_length=True)
+_BARE = replace(_PRIVACYIDEA, format="CSV of serials and secrets", usual_type=None)
 _ENTRA = Columns(
     format="Entra CSV",
     width=6,
@@ -89,8 +89,8 @@ def _read_privacyidea(row: Row, findings: Findings) -> None:
 def _read_janitor(row: Row, findings: Findings) -> None:
     token = _JANITOR.read(Row("" if cell == "None" else cell for cell in row), findings)
     token.user, token.realm = janitors_owner(row)
-    if token.period is None:
-        token.warn("this export has no counter or period, so 0 or 30 s is assumed: PSKC has them")
+    if token.type == "hotp":
+        token.warn("this export has no counters, so 0 is assumed: the PSKC export has them")
     findings.add(token)
 
 
@@ -123,10 +123,14 @@ def _fits_duo(row: Row) -> bool:
 
 
 def _fits_privacyidea(row: Row) -> bool:
-    return fields.is_kind(row.cell(2)) or (len(row) > 3 and _is_secret(row[1]) and not row[2])
+    return fields.is_kind(row.cell(2))
 
 
-_BARE_LAYOUT = _plain(_BARE, lambda row: len(row) == 2 and _is_secret(row[1]))
+def _fits_bare(row: Row) -> bool:
+    return _is_secret(row.cell(1)) and not row.cell(2)
+
+
+_BARE_LAYOUT = _plain(_BARE, _fits_bare)
 _VERSION_2_LAYOUT = _plain(_VERSION_2, lambda row: _is_secret(row.cell(4)) and len(row[4]) > 8)
 _LAYOUTS = (
     _Layout(yubico.FORMAT, yubico.fits, yubico.read),
@@ -151,14 +155,16 @@ def read_csv(source: Source, findings: Findings) -> None:
     findings.format = layout.format
     header, begun = None, False
     for number, row in chain(sample, rows):
+        text = " ".join(row)
+        if row.is_comment and len(row) > 1 and fields.may_hold_secret(text):
+            findings.skipped.append(Remark(f"line {number}", "it is commented out with #"))
         if row.is_comment or row == header:
             continue
         if header is None and number <= sample[-1][0] and is_header(row):
             header, begun = row, True
             continue
-        text = " ".join(row)
         begun = begun or _layout_of(row) is not None or any(map(fields.is_kind, row))
-        if begun or not pass_over_title(findings, number, text):
+        if (begun and len(row) > 1) or not pass_over_title(findings, number, text):
             with findings.entry(f"line {number}"):
                 if not fields.may_hold_secret(text) and is_header(row):
                     raise RefusedFileError("another header begins here: split the file")
@@ -175,7 +181,7 @@ def _choose(sample: list[Row], findings: Findings) -> _Layout:
             raise RefusedFileError("only versions 1 and 2 of privacyIDEA's CSV are known")
         return _VERSION_2_LAYOUT
     votes = Counter(filter(None, map(_layout_of, sample)))
-    # Rows of two columns belong to whichever product the longer ones show.
+    # Rows without a third cell belong to whichever product the others show.
     bare = votes.pop(_BARE_LAYOUT, 0)
     if votes:
         return votes.most_common(1)[0][0]

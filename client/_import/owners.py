@@ -1,6 +1,7 @@
 """Who owns each token. Vendors' files, and most servers' exports, do not say."""
 
 from collections import Counter
+from unicodedata import normalize
 
 from cardhive.client import _input
 from cardhive.client._import import fields, layouts, sheet
@@ -22,7 +23,7 @@ def read_owners(source: Source, findings: Findings) -> None:
             roles = roles_of(row)
         elif not row.is_comment:
             try:
-                owner = _owner(row, roles)
+                owner = _owner(Row(normalize("NFC", cell) for cell in row), roles)
                 if owners.setdefault(fields.serial(owner["serial"] or ""), owner) != owner:
                     raise InvalidInputError("an earlier line gives this token another owner")
             except InvalidInputError as error:

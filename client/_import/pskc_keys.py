@@ -97,6 +97,7 @@ class _Reader:
 
     def _settle_clock(self, token: Found, key: Key) -> None:
         token.period = self._container.number(key, "time_interval", token)
+        self._findings.settle_period(token)
         token.drift = self._container.number(key, "time_drift", token) or 0
         if key.issuer == "privacyIDEA":  # Its drift is in seconds, and its counter the next step.
             token.drift = round(token.drift / (token.period or 30))

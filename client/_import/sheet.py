@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from cardhive.client._import.fields import SPREADSHEET_ERROR
 from cardhive.client._import.findings import RefusedFileError
 from cardhive.client._import.source import Source
 
@@ -22,7 +23,7 @@ class Row(list[str]):
 
     @property
     def is_comment(self) -> bool:
-        return self[0].startswith("#")
+        return self[0].startswith("#") and not SPREADSHEET_ERROR.fullmatch(self[0])
 
 
 def rows(source: Source, fits: Callable[[Row], object]) -> Iterator[tuple[int, Row]]:

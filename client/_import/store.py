@@ -31,7 +31,9 @@ async def store(client: Client, plan: Plan, advance: Callable[[], object]) -> No
                 stored += 1
                 advance()
 
-    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+    async with asyncio.TaskGroup() as workers:
+        for _ in range(_AT_ONCE):
+            workers.create_task(work())
     if failures:
         failures[0].add_note(
             f"{stored:,} of {len(plan.new):,} are stored. The same command goes on from there."
