@@ -97,7 +97,7 @@ async def run_controller(
         objects = Objects(ObjectStore(database), pool, credits)
         resealer = Resealer(hive_store, peers, pool, contexts, objects)
         hive = HiveKeeper(hive_store, peers, pool, resealer, credits, audit)
-        holds, limits = Holds(database, pool, credits, audit), Limits(database)
+        holds, limits = Holds(database, peers, pool, credits, audit), Limits(database)
         await asyncio.gather(holds.refresh(), limits.refresh())
         counts = Counts()
         await stack.enter_async_context(pool.running(hive.rollout, audit, credits, counts))

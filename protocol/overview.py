@@ -26,10 +26,11 @@ class Samples(Response):
 
 class RackCard(Response):
     id: Hex | None
-    state: CardState | Literal["elsewhere"] = Field(
-        description="A card of the hive that no reader of this controller has seen is `elsewhere`."
+    state: CardState | Literal["missing"] = Field(
+        description="A card of the hive that no controller has seen in a reader is `missing`."
     )
-    hold: Hold | None
+    hold: Hold | None = None
+    controller: str | None = Field(default=None, description="Which has it, on PostgreSQL.")
     reader: str | None = None
     error: str | None = None
     load: float = Field(default=0.0, description="The share of the last sample that it was busy.")
@@ -76,7 +77,7 @@ class TenantUse(TenantInfo):
     per_second: float = Field(description="Requests answered in the last sample.")
     answered: int = Field(description="Since the controller started.")
     refused: int
-    credits: int | None = Field(description="On the ready cards. Null if it has no purse there.")
+    credits: int | None = Field(description="On all ready cards. Null if it has no purse there.")
     credits_low: bool
 
 

@@ -42,7 +42,7 @@ def card_routes(controller: Controller) -> APIRouter:
 
     @router.post("/self-test")
     async def test_card(card: CardId, by: By) -> SelfTest:
-        """Reset one of this controller's cards and test it, whether or not it is held."""
+        """Reset a card and test it, whether or not it is held."""
         return await holds.self_test(bytes.fromhex(card), by=by)
 
     return router

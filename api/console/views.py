@@ -1,4 +1,4 @@
-"""What operators see. All but the log comes from memory, so looking costs the cards nothing."""
+"""What operators see. No card is asked, so looking costs the tenants nothing."""
 
 import time
 from collections import Counter
@@ -6,10 +6,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from cardhive.api.console.rack import Rack
 from cardhive.controller.operators.history import SAMPLE_SECONDS
 from cardhive.controller.operators.log import ID_SIZE
 from cardhive.controller.service import Controller
-from cardhive.controller.worker import Worker
 from cardhive.protocol.credits import Account
 from cardhive.protocol.messages import MAX_PAGE, CardList
 from cardhive.protocol.operators import LogPage
@@ -18,7 +18,6 @@ from cardhive.protocol.overview import (
     CustodianInfo,
     HiveSummary,
     Overview,
-    RackCard,
     Samples,
     TenantUse,
     TenantUses,
@@ -30,7 +29,7 @@ _VIRTUAL_READERS = ("farm:", "Virtual PCD")
 
 
 def routes(controller: Controller) -> APIRouter:
-    router = APIRouter()
+    router, rack = APIRouter(), Rack(controller)
 
     @router.get("/cards")
     async def list_cards() -> CardList:
@@ -40,7 +39,7 @@ def routes(controller: Controller) -> APIRouter:
     @router.get("/overview")
     async def overview() -> Overview:
         """The rack with its holds, the state of the audit, and the hive's custodians."""
-        cards = _rack(controller)
+        cards = await rack.cards()
         return Overview(
             now=int(time.time()),
             started=controller.history.started,
@@ -48,7 +47,7 @@ def routes(controller: Controller) -> APIRouter:
             hive=_hive(controller.transcript),
             audit=AuditStatus(
                 last_checkpoint=max(controller.audit.signed_at.values(), default=None),
-                unsigned=sum(card.unsigned for card in cards),
+                unsigned=sum(map(controller.audit.unsigned, controller.pool.ready)),
                 unstored=controller.audit.unstored,
                 gaps=controller.audit.gaps,
             ),
@@ -63,7 +62,7 @@ def routes(controller: Controller) -> APIRouter:
 
     @router.get("/tenants")
     async def list_tenants() -> TenantUses:
-        """The tenants, with their limits, and their use and credits at this controller."""
+        """The tenants, with their limits and credits, and their use of this controller."""
         return TenantUses(tenants=_tenants(controller))
 
     @router.get("/log")
@@ -75,28 +74,6 @@ def routes(controller: Controller) -> APIRouter:
         return await controller.log.page(bytes.fromhex(before), limit)
 
     return router
-
-
-def _rack(controller: Controller) -> list[RackCard]:
-    cards = [_card(controller, worker) for worker in controller.pool.workers]
-    here, held = {card.id for card in cards}, controller.holds.held
-    away = [card_id for card_id in controller.pool.members if card_id not in here]
-    return cards + [RackCard(id=it, state="elsewhere", hold=held.get(it)) for it in away]
-
-
-def _card(controller: Controller, worker: Worker) -> RackCard:
-    info = worker.info
-    card_id = info.id or b""
-    return RackCard(
-        **vars(info),
-        hold=controller.holds.held.get(card_id),
-        load=round(controller.history.loads.get(worker, 0.0), 3),
-        warm_contexts=controller.pool.warm_contexts_of(worker),
-        faults=worker.faults,
-        last_fault=worker.last_fault,
-        last_checkpoint=controller.audit.signed_at.get(card_id),
-        unsigned=controller.audit.unsigned(card_id),
-    )
 
 
 def _hive(transcript: Transcript) -> HiveSummary:
@@ -116,6 +93,9 @@ def _tenants(controller: Controller) -> list[TenantUse]:
     balances: Counter[bytes] = Counter()
     for account in credits.ledger.accounts:
         balances[account.tenant] += credits.ledger.balance(account)
+    for peer in controller.peers.present.values():
+        for account, reported in peer.balances.items():
+            balances[account.tenant] += reported
     tenants = []
     for tenant in controller.tenants.all():
         limit, balance = controller.limits.of(tenant.id), balances.get(tenant.id)

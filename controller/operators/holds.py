@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from cardhive.controller.audit.keeper import AuditKeeper
+from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.keeper import CreditKeeper
 from cardhive.controller.operators.log import record
 from cardhive.controller.pool import Pool
@@ -27,7 +28,12 @@ _COLUMNS = "card, state, actor, reason, since, until"
 
 class Holds:
     def __init__(
-        self, database: Database, pool: Pool, credits: CreditKeeper, audit: AuditKeeper
+        self,
+        database: Database,
+        peers: Peers,
+        pool: Pool,
+        credits: CreditKeeper,
+        audit: AuditKeeper,
     ) -> None:
         self.held: dict[bytes, Hold] = {}
         """By card, whichever controller has it."""
@@ -37,6 +43,9 @@ class Holds:
         self._audit = audit
         self._withdrawals: dict[bytes, asyncio.Task[None]] = {}
         self._reading = asyncio.Lock()
+        self._peers = peers
+        self._obey = peers.errand("obey a hold", self._obey_here)
+        self._test = peers.errand("self-test", self._test_here)
 
     async def drain(
         self, card_id: bytes, *, by: str, reason: str = "", seconds: float | None = None
@@ -69,21 +78,17 @@ class Holds:
     async def self_test(self, card_id: bytes, *, by: str) -> SelfTest:
         """Reset the card and test it. A hold stays, whatever the verdict."""
         self._require_member(card_id)
-        seen = [it for it in self._pool.workers if it.identity and it.card_id == card_id]
-        if not seen:
-            raise ConflictError("this card is in none of this controller's readers")
-        # A reader remembers its last card, even after that has moved to another.
-        verdict = min(seen, key=lambda worker: worker.info.error is not None).next_self_test()
-        self._withdraw_soon(card_id, "starting")
-        try:
-            error = await asyncio.wait_for(verdict, _WAIT_SECONDS)
-        except TimeoutError:
-            error = f"no verdict within {_WAIT_SECONDS} s"
-        detail = f"failed: {error}" if error else "passed"
+        here, elsewhere = await asyncio.gather(
+            self._test_here(card_id), self._test.everywhere(card_id)
+        )
+        if not (verdicts := list(filter(None, [here, *elsewhere.values()]))):
+            raise ConflictError("no controller that answers has this card in a reader")
+        verdict = max(verdicts, key=lambda it: it.passed)
+        detail = "passed" if verdict.passed else f"failed: {verdict.error}"
         await self._database.write(
             lambda it: record(it, by, "card.self-test", card_id.hex(), detail)
         )
-        return SelfTest(passed=error is None, error=error)
+        return verdict
 
     async def refresh(self) -> None:
         """Take in what any controller has decided, and end the holds whose time is up."""
@@ -131,10 +136,28 @@ class Holds:
 
         self._require_member(card_id)
         in_force = await self._database.write(hold)
+        await self._obey_here(card_id)
+        if card_id in self._peers.ready:
+            await self._obey.everywhere(card_id)
+        return in_force
+
+    async def _obey_here(self, card_id: bytes) -> None:
         await self.refresh()
         if withdrawal := self._withdrawals.get(card_id):
             await asyncio.wait([withdrawal], timeout=_WAIT_SECONDS)
-        return in_force
+
+    async def _test_here(self, card_id: bytes) -> SelfTest | None:
+        seen = [it for it in self._pool.workers if it.identity and it.card_id == card_id]
+        if not seen:
+            return None
+        # A reader remembers its last card, even after that has moved to another.
+        verdict = min(seen, key=lambda worker: worker.info.error is not None).next_self_test()
+        self._withdraw_soon(card_id, "starting")
+        try:
+            error = await asyncio.wait_for(verdict, _WAIT_SECONDS)
+        except TimeoutError:
+            error = f"no verdict within {_WAIT_SECONDS} s"
+        return SelfTest(passed=error is None, error=error)
 
     async def _expire(self, hold: Hold) -> None:
         def expire(connection: Connection) -> None:

@@ -80,7 +80,7 @@ async def test_another_controller_of_the_database_is_obeyed(stack):
     async with run_controller(stack.database, stack.transcript, []) as other:
         await other.holds.drain(card, by="ann")
         await until(lambda: state_of(stack, card) == "drained")
-        with pytest.raises(ConflictError, match="none of this controller's readers"):
+        with pytest.raises(ConflictError, match="has this card in a reader"):
             await other.holds.self_test(card, by="ann")
         await other.holds.release(card, by="ann")
         await until(lambda: state_of(stack, card) == "ready")

@@ -14,7 +14,7 @@ const MEANINGS = {
   blank: "It belongs to no hive yet. The custodians can admit it.",
   foreign: "It is not a member of this hive.",
   retired: "The custodians have retired it for good.",
-  elsewhere: "It is a member of the hive, at another controller or in no reader.",
+  missing: "It is a member of the hive, but no controller has seen it in a reader.",
 };
 const SPANS = { "Until it is returned": "", "10 minutes": 600, "1 hour": 3600, "1 day": 86400 };
 
@@ -25,7 +25,7 @@ function hold(card, verb, outcome, text) {
     title: `${verb} card ${nameOf(card)}`,
     text,
     fields: [
-      isLast && h("p.problem", "This is the last card in service here. Requests will fail."),
+      isLast && h("p.problem", "This is the last card in service. Requests will fail."),
       reasonField(),
       // A time would never cut short the hold that is in force.
       !card.hold && choice("For how long", "seconds", SPANS),
@@ -119,7 +119,11 @@ export function cardDrawer(notices) {
       meaning && h("p.muted", meaning),
       card.error && h("p.problem", card.error),
       card.hold && holdFacts(card.hold),
-      facts({ Id: card.id && h("code", card.id), Reader: card.reader }),
+      facts({
+        Id: card.id && h("code", card.id),
+        Controller: card.controller,
+        Reader: card.reader,
+      }),
       card.reader &&
         facts({
           Load: loadMeter(card),

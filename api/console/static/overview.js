@@ -8,7 +8,7 @@ import { rackPanel, standing } from "./rack.js";
 import { state } from "./state.js";
 
 function headline({ cards, now, started }) {
-  const here = cards.filter((card) => card.state !== "elsewhere");
+  const here = cards.filter((card) => !["missing", "retired"].includes(card.state));
   const ready = here.filter((card) => card.state === "ready").length;
   const failing = here.filter((card) => standing(card) === "failing").length;
   const tone = ready === 0 ? "bad" : ready < here.length ? "warn" : "good";

@@ -11,6 +11,7 @@ const MAX_TILES = 24;
 const STANDINGS = {
   ready: { tone: "good", mark: "" },
   failing: { tone: "bad", mark: "×" },
+  unreachable: { tone: "bad", mark: "?" },
   quarantined: { tone: "warn", mark: "!" },
   drained: { tone: "calm", mark: "↓" },
   leaving: { tone: "calm", mark: "…" },
@@ -18,17 +19,18 @@ const STANDINGS = {
   blank: { tone: "plain", mark: "○" },
   foreign: { tone: "plain", mark: "?" },
   retired: { tone: "plain", mark: "–" },
-  elsewhere: { tone: "plain", mark: "→" },
+  missing: { tone: "plain", mark: "∅" },
 };
 
 /** A card that the controller itself set aside is failing. It comes back once it works. */
 export function standing({ hold, state, error }) {
   if (hold) return state === "ready" ? "leaving" : hold.state;
-  return error ? "failing" : state;
+  return error && state !== "unreachable" ? "failing" : state;
 }
 
 export const standingBadge = (card) => badge(STANDINGS[standing(card)].tone, standing(card));
-export const keyOf = (card) => card.reader ?? card.id;
+export const placeOf = (card) => [card.controller, card.reader].filter(Boolean).join(" · ") || null;
+export const keyOf = (card) => placeOf(card) ?? card.id;
 export const nameOf = (card) => (card.id ? short(card.id) : "no card");
 
 export const loadMeter = (card) =>
@@ -45,7 +47,7 @@ function tile(card) {
   const line = (name, ...value) => h("span.line", { key: name }, h("span", name), h("span", value));
   return [
     h("span.title", h("code", nameOf(card)), standingBadge(card)),
-    h("span.reader", card.reader ?? "not at this controller"),
+    h("span.reader", placeOf(card) ?? "in no reader"),
     card.state === "ready"
       ? [
           line("Load", loadMeter(card)),
@@ -63,7 +65,13 @@ function tile(card) {
 
 function summary(card) {
   const detail = card.state === "ready" ? `load ${percent(card.load)}` : whyOut(card);
-  const parts = [nameOf(card), card.reader, standing(card), detail, counted(card.faults, "error")];
+  const parts = [
+    nameOf(card),
+    placeOf(card),
+    standing(card),
+    detail,
+    counted(card.faults, "error"),
+  ];
   return parts.filter(Boolean).join(", ");
 }
 
@@ -125,7 +133,7 @@ function list(cards) {
     cells: [
       button(h("code", nameOf(card)), open(card), { class: "link" }),
       standingBadge(card),
-      card.reader,
+      placeOf(card),
       loadMeter(card),
       `${card.warm_contexts}/${card.slots}`,
       number(card.faults),
@@ -159,7 +167,7 @@ function filters(cards) {
 export function rackPanel() {
   const { cards } = state.overview;
   const wanted = (card) => [null, standing(card)].includes(state.rackState);
-  const shown = cards.filter((card) => wanted(card) && matches(card.id, card.reader));
+  const shown = cards.filter((card) => wanted(card) && matches(card.id, placeOf(card)));
   const mode = (text, rackTable) =>
     button(text, () => update({ rackTable }), {
       "aria-pressed": Boolean(state.rackTable) === rackTable,

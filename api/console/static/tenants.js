@@ -131,7 +131,7 @@ export const tenantsPage = {
           "p.muted.small",
           found.length > MAX_ROWS &&
             `These are the first ${MAX_ROWS} of ${number(found.length)}: search for others. `,
-          "Use is at this controller, since it started. Credits are those on its ready cards.",
+          "Use is at this controller, since it started. Credits are those on all ready cards.",
         ),
       ),
     ];
