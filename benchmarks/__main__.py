@@ -27,6 +27,7 @@ ROWS = (
     "faults",
     "credits",
     "wear",
+    "kms",
     "cpu",
     "store",
     "importing",
