@@ -161,6 +161,10 @@ class Witness:
         query = f"{_SELECT} WHERE {' AND '.join(conditions)} AND deleting = 0 ORDER BY id LIMIT ?"
         return await self._select(query, *conditions.values(), limit)
 
+    async def owned_by(self, user: str, kind: Kind) -> list[Entry]:
+        """With those that are buried, and that no card has deleted yet."""
+        return await self._select(f'{_SELECT} WHERE "user" = ? AND kind = ?', user, kind)
+
     async def expired(self, now: int, limit: int) -> list[Entry]:
         return await self._select(f"{_SELECT} WHERE expiry > 0 AND expiry <= ? LIMIT ?", now, limit)
 

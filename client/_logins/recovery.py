@@ -59,7 +59,7 @@ class RecoveryCodes:
     async def issue(self, user: str, count: int, pin: str | None) -> list[str]:
         """Each starts with a letter of its own, so that a login asks a card about one only."""
         _input.number("count", count, 1, MAX_CODES)
-        if earlier := await self.of(user):
+        if earlier := await self._all_of(user):
             self._objects.session.require(Right.DELETE)
         codes, batch = [], secrets.token_hex(8)
         for letter in _ALPHABET[:count]:
@@ -83,7 +83,11 @@ class RecoveryCodes:
 
     async def revoke(self, user: str) -> None:
         self._objects.session.require(Right.DELETE)
-        await self._delete(await self.of(user))
+        await self._delete(await self._all_of(user))
+
+    async def _all_of(self, user: str) -> list[Entry]:
+        """A deletion that failed is finished too, or a rebuild could bring its code back."""
+        return await self._objects.witness.owned_by(_input.text("user", user), "recovery")
 
     async def _enrol(self, id: str, user: str, code: str, mask: str, pin: str | None) -> None:
         if pin is not None:
@@ -116,4 +120,9 @@ def checked_codes(codes: Sequence[str]) -> list[str]:
                 f"recovery code {place} must have 8 to 64 ASCII letters and digits, "
                 "apart from spaces and hyphens"
             )
-    return list(dict.fromkeys(map(ungrouped, codes)))
+    plain = list(dict.fromkeys(map(ungrouped, codes)))
+    # A heading that came along with the list would be a code that anyone can guess.
+    has_word_and_number = any(map(str.isalpha, plain)) and any(map(str.isdigit, plain))
+    if has_word_and_number or len(set(map(len, plain))) > 1:
+        raise InvalidInputError("the recovery codes are not all of one form: remove any other text")
+    return plain

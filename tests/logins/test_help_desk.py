@@ -126,11 +126,36 @@ async def test_scratch_codes_come_along_and_a_second_import_revives_none(client)
         await client.login("bob", SCRATCH[1])
 
 
-@pytest.mark.parametrize("codes", [[], "12345678", ["12345678", "1234567"], ["é" * 8], [1]])
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [],
+        "12345678",
+        ["1234567"],
+        ["é" * 8],
+        [1],
+        ["Recovery", *SCRATCH],
+        ["My 2FA codes", "a1b2c3d4"],
+    ],
+)
 async def test_a_bad_list_of_codes_stores_none(client, codes):
     with pytest.raises(InvalidInputError, match="recovery code"):
         await client.import_recovery_codes("ann", codes)
     assert await client.count_recovery_codes("ann") == 0
+
+
+async def test_a_revocation_that_the_hive_missed_holds_and_is_finished(rig, office, monkeypatch):
+    async def down(path, body, forward):
+        return 503, b""
+
+    await office.client.import_recovery_codes("ann", SCRATCH)
+    monkeypatch.setattr(rig, "relay", down)
+    with pytest.raises(UnavailableError):
+        await office.client.revoke_recovery_codes("ann")
+    monkeypatch.undo()
+    assert await office.client.count_recovery_codes("ann") == 0
+    await office.client.revoke_recovery_codes("ann")
+    assert stored(rig, office) == 0
 
 
 async def test_guesses_lock_recovery_codes(client):
