@@ -1,6 +1,7 @@
 """The tenant's own memory of each object, which a controller cannot roll back."""
 
 import asyncio
+import hashlib
 import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import fields
@@ -62,7 +63,9 @@ MIGRATIONS = [
         object_id BLOB NOT NULL,
         label BLOB NOT NULL,
         instance BLOB,
-        PRIMARY KEY (object_id, label)
+        -- The label itself may be too long for a key in PostgreSQL.
+        label_hash BLOB NOT NULL,
+        PRIMARY KEY (object_id, label_hash)
     );
     """
     + PULSE_TABLE
@@ -81,9 +84,13 @@ _PUT = f"""
 """
 _UPDATE = f"UPDATE objects SET {' = ?, '.join(_COLUMNS[_CHANGING:])} = ? WHERE object_id = ?"
 _BURY = """
-    INSERT INTO tombstones VALUES (?, ?, ?)
-    ON CONFLICT (object_id, label) DO UPDATE SET instance = excluded.instance
+    INSERT INTO tombstones VALUES (?, ?, ?, ?)
+    ON CONFLICT (object_id, label_hash) DO UPDATE SET instance = excluded.instance
 """
+
+
+def _bury(connection: Connection, object_id: bytes, label: bytes, instance: bytes | None) -> None:
+    connection.execute(_BURY, [object_id, label, instance, hashlib.sha256(label).digest()])
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:
@@ -203,7 +210,7 @@ class Witness:
     async def expect(self, object_id: bytes, label: bytes) -> None:
         """An object counts as dead until `add`, so one whose reply was lost can be cleared away."""
         await self._database.write(
-            lambda connection: connection.execute(_BURY, [object_id, label, None]).rowcount,
+            lambda connection: _bury(connection, object_id, label, None),
             about=object_id,
         )
 
@@ -246,7 +253,7 @@ class Witness:
         """From here on the object is refused, whatever the controller does."""
 
         def bury(connection: Connection) -> None:
-            connection.execute(_BURY, [entry.object_id, entry.label, entry.instance])
+            _bury(connection, entry.object_id, entry.label, entry.instance)
             connection.execute(
                 "UPDATE objects SET deleting = 1 WHERE object_id = ? AND instance = ?",
                 [entry.object_id, entry.instance],

@@ -4,6 +4,10 @@ import pytest
 
 from cardhive.cli.moving import move_witness
 from tests.client.rig import running_rig
+from tests.client.test_objects import (  # noqa: F401
+    test_a_taken_id_keeps_its_token,
+    test_an_id_is_any_text,
+)
 from tests.client.test_witness import *  # noqa: F403
 from tests.logins.test_token_model import *  # noqa: F403
 
