@@ -22,6 +22,8 @@ COMMANDS = {
     "token": "Enrol and verify one-time password tokens.",
     "user": "Log a user in, and look after their recovery codes.",
     "key": "Make keys and sign with them.",
+    "certificate": "Keep the certificates that PKCS #11 shows beside their keys.",
+    "pkcs11": "Serve a tenant's keys to software that speaks PKCS #11.",
     "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",
     "context": "Give each of a tenant's servers only the rights that it needs.",
     "credits": "Show and grant the credits that bound a tenant's use.",

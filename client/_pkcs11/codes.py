@@ -1,0 +1,164 @@
+"""The numbers of PKCS #11 that the agent uses, without their prefixes."""
+
+from enum import IntEnum, IntFlag
+
+UNAVAILABLE = (1 << 64) - 1
+"""CK_UNAVAILABLE_INFORMATION."""
+
+
+class Result(IntEnum):
+    OK = 0x0
+    SLOT_ID_INVALID = 0x3
+    GENERAL_ERROR = 0x5
+    FUNCTION_FAILED = 0x6
+    ARGUMENTS_BAD = 0x7
+    ATTRIBUTE_READ_ONLY = 0x10
+    ATTRIBUTE_SENSITIVE = 0x11
+    ATTRIBUTE_TYPE_INVALID = 0x12
+    ATTRIBUTE_VALUE_INVALID = 0x13
+    ACTION_PROHIBITED = 0x1B
+    DATA_INVALID = 0x20
+    DATA_LEN_RANGE = 0x21
+    DEVICE_ERROR = 0x30
+    DEVICE_MEMORY = 0x31
+    ENCRYPTED_DATA_INVALID = 0x40
+    ENCRYPTED_DATA_LEN_RANGE = 0x41
+    FUNCTION_NOT_SUPPORTED = 0x54
+    KEY_HANDLE_INVALID = 0x60
+    KEY_SIZE_RANGE = 0x62
+    KEY_TYPE_INCONSISTENT = 0x63
+    KEY_FUNCTION_NOT_PERMITTED = 0x68
+    MECHANISM_INVALID = 0x70
+    MECHANISM_PARAM_INVALID = 0x71
+    OBJECT_HANDLE_INVALID = 0x82
+    OPERATION_ACTIVE = 0x90
+    OPERATION_NOT_INITIALIZED = 0x91
+    SESSION_COUNT = 0xB1
+    SESSION_HANDLE_INVALID = 0xB3
+    SESSION_PARALLEL_NOT_SUPPORTED = 0xB4
+    SESSION_READ_ONLY = 0xB5
+    SIGNATURE_INVALID = 0xC0
+    SIGNATURE_LEN_RANGE = 0xC1
+    TEMPLATE_INCOMPLETE = 0xD0
+    TEMPLATE_INCONSISTENT = 0xD1
+    USER_ALREADY_LOGGED_IN = 0x100
+    USER_NOT_LOGGED_IN = 0x101
+    USER_TYPE_INVALID = 0x103
+    RANDOM_SEED_NOT_SUPPORTED = 0x120
+    CURVE_NOT_SUPPORTED = 0x140
+    BUFFER_TOO_SMALL = 0x150
+    CRYPTOKI_NOT_INITIALIZED = 0x190
+    FUNCTION_REJECTED = 0x200
+
+
+class RefusalError(Exception):
+    """Ends a call with this result. A `cause` says more than the result can, and is logged."""
+
+    def __init__(self, result: Result, cause: str = "") -> None:
+        super().__init__(cause or result.name)
+        self.result, self.cause = result, cause
+
+
+class Attribute(IntEnum):
+    CLASS = 0x0
+    TOKEN = 0x1
+    PRIVATE = 0x2
+    LABEL = 0x3
+    VALUE = 0x11
+    CERTIFICATE_TYPE = 0x80
+    ISSUER = 0x81
+    SERIAL_NUMBER = 0x82
+    TRUSTED = 0x86
+    CERTIFICATE_CATEGORY = 0x87
+    KEY_TYPE = 0x100
+    SUBJECT = 0x101
+    ID = 0x102
+    SENSITIVE = 0x103
+    ENCRYPT = 0x104
+    DECRYPT = 0x105
+    WRAP = 0x106
+    UNWRAP = 0x107
+    SIGN = 0x108
+    SIGN_RECOVER = 0x109
+    VERIFY = 0x10A
+    VERIFY_RECOVER = 0x10B
+    DERIVE = 0x10C
+    START_DATE = 0x110
+    END_DATE = 0x111
+    MODULUS = 0x120
+    MODULUS_BITS = 0x121
+    PUBLIC_EXPONENT = 0x122
+    PRIVATE_EXPONENT = 0x123
+    PRIME_1 = 0x124
+    PRIME_2 = 0x125
+    EXPONENT_1 = 0x126
+    EXPONENT_2 = 0x127
+    COEFFICIENT = 0x128
+    PUBLIC_KEY_INFO = 0x129
+    VALUE_LEN = 0x161
+    EXTRACTABLE = 0x162
+    LOCAL = 0x163
+    NEVER_EXTRACTABLE = 0x164
+    ALWAYS_SENSITIVE = 0x165
+    KEY_GEN_MECHANISM = 0x166
+    MODIFIABLE = 0x170
+    COPYABLE = 0x171
+    DESTROYABLE = 0x172
+    EC_PARAMS = 0x180
+    EC_POINT = 0x181
+    ALWAYS_AUTHENTICATE = 0x202
+    WRAP_WITH_TRUSTED = 0x210
+    ALLOWED_MECHANISMS = 0x40000600
+
+
+Value = bool | int | bytes | tuple[int, ...]
+Template = dict[int, Value]
+
+
+class ObjectClass(IntEnum):
+    CERTIFICATE = 1
+    PUBLIC_KEY = 2
+    PRIVATE_KEY = 3
+    SECRET_KEY = 4
+
+
+class KeyKind(IntEnum):
+    RSA = 0x0
+    EC = 0x3
+    GENERIC_SECRET = 0x10
+    AES = 0x1F
+
+
+class Mechanism(IntEnum):
+    RSA_PKCS_KEY_PAIR_GEN = 0x0
+    RSA_PKCS = 0x1
+    RSA_PKCS_OAEP = 0x9
+    RSA_PKCS_PSS = 0xD
+    SHA256_RSA_PKCS = 0x40
+    SHA384_RSA_PKCS = 0x41
+    SHA512_RSA_PKCS = 0x42
+    SHA256_RSA_PKCS_PSS = 0x43
+    SHA384_RSA_PKCS_PSS = 0x44
+    SHA512_RSA_PKCS_PSS = 0x45
+    SHA_1 = 0x220
+    SHA256 = 0x250
+    SHA384 = 0x260
+    SHA512 = 0x270
+    EC_KEY_PAIR_GEN = 0x1040
+    ECDSA = 0x1041
+    ECDSA_SHA256 = 0x1044
+    ECDSA_SHA384 = 0x1045
+    ECDSA_SHA512 = 0x1046
+    ECDH1_DERIVE = 0x1050
+
+
+class Use(IntFlag):
+    """What a mechanism is good for, as in its CK_MECHANISM_INFO."""
+
+    ENCRYPT = 0x100
+    DECRYPT = 0x200
+    DIGEST = 0x400
+    SIGN = 0x800
+    VERIFY = 0x2000
+    GENERATE_KEY_PAIR = 0x10000
+    DERIVE = 0x80000
