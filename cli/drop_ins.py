@@ -9,8 +9,8 @@ from typing import Annotated, Self
 from cardhive.cli import asking
 from cardhive.cli.options import file_option, option
 from cardhive.client._logins.addresses import Network, network_of
-from cardhive.client._radius import server
 from cardhive.client._radius.clients import RadiusClient, read_clients
+from cardhive.host.server import listen_udp
 from cardhive.protocol.errors import InvalidInputError
 
 _LOOPBACK = network_of("127.0.0.0/8")
@@ -48,7 +48,7 @@ class DropIns:
         networks = [network_of(it) for it in callers or ()]
         if clients is None:
             return cls(networks)
-        return cls(networks, read_clients(clients), server.listen(host, port))
+        return cls(networks, read_clients(clients), listen_udp(host, port))
 
     @classmethod
     def on_loopback(
@@ -70,7 +70,7 @@ class DropIns:
             raise InvalidInputError("the RADIUS secret is empty")
         if secret:
             clients = [RadiusClient("loopback", _LOOPBACK, secret.encode(errors="surrogateescape"))]
-        sock = server.listen("127.0.0.1", port) if clients else None
+        sock = listen_udp("127.0.0.1", port) if clients else None
         return cls([_LOOPBACK] if privacyidea else [], clients, sock)
 
     @property

@@ -5,8 +5,9 @@ import errno
 import gc
 import ipaddress
 import socket
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -27,23 +28,38 @@ def collect_garbage_seldom() -> None:
 
 def listen(host: str, port: int) -> socket.socket:
     """Take a TCP port, or with 0 any free one. Callers wait in the backlog until it is served."""
-    failure = f"cannot listen on {host} port {port}"
+    with _taking(host, port, "port") as (family, address):
+        # This sets SO_REUSEADDR, so a killed server's connections do not hold the port.
+        sock = socket.create_server(address, family=family, backlog=BACKLOG)
+    # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return sock
+
+
+def listen_udp(host: str, port: int) -> socket.socket:
+    with _taking(host, port, "UDP port") as (family, address), ExitStack() as on_failure:
+        sock = on_failure.enter_context(socket.socket(family, socket.SOCK_DGRAM))
+        sock.bind(address)
+        on_failure.pop_all()
+    return sock
+
+
+@contextmanager
+def _taking(host: str, port: int, noun: str) -> Iterator[tuple[socket.AddressFamily, Any]]:
+    """Gives the address to bind, IPv4 if there is one, and explains a failure to bind it."""
+    failure = f"cannot listen on {host} {noun} {port}"
     if not 0 <= port <= 65535:
         raise InvalidInputError(f"{failure}: a port is a number from 0 to 65535")
     try:
         choices = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, _, _, _, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
-        # This sets SO_REUSEADDR, so a killed server's connections do not hold the port.
-        sock = socket.create_server(address, family=family, backlog=BACKLOG)
+        yield family, address
     except UnicodeError:
         raise InvalidInputError(f"{failure}: that is not a host name") from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise ConflictError(f"{failure}: the port is already in use") from error
         raise InvalidInputError(f"{failure}: {error.strerror}") from error
-    # Connections inherit this. Without it, a reply's body waits for the ACK of its headers.
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return sock
 
 
 def url_of(sock: socket.socket) -> str:

@@ -1,7 +1,6 @@
 """Answering on a UDP port, with bounded work and the same answer to a retransmission."""
 
 import asyncio
-import errno
 import hashlib
 import logging
 import socket
@@ -14,7 +13,6 @@ from typing import Any
 from cardhive.client import (
     CardhiveError,
     Client,
-    ConflictError,
     InvalidInputError,
     NotFoundError,
     OutOfCreditsError,
@@ -31,31 +29,10 @@ MAX_IN_FLIGHT_PER_CLIENT = 128
 KEPT_SECONDS = 60
 MAX_KEPT = 20_000
 
-_Peer = tuple[str | Any, int]
+_Peer = tuple[str, int]
 _Key = tuple[_Peer, bytes]
 
 _log = logging.getLogger("cardhive.radius")
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Take a UDP port, or with 0 any free one."""
-    failure = f"cannot listen on {host} UDP port {port}"
-    if not 0 <= port <= 65535:
-        raise InvalidInputError(f"{failure}: a port is a number from 0 to 65535")
-    try:
-        choices = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
-        family, kind, _, _, address = min(choices, key=lambda it: it[0] != socket.AF_INET)
-        sock = socket.socket(family, kind)
-        try:
-            sock.bind(address)
-        except OSError:
-            sock.close()
-            raise
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise ConflictError(f"{failure}: the port is already in use") from error
-        raise InvalidInputError(f"{failure}: {error.strerror}") from error
-    return sock
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ from cardhive.client._logins.addresses import network_of
 from cardhive.client._radius import server
 from cardhive.client._radius.clients import RadiusClient, read_clients
 from cardhive.client._radius.packets import AccessRequest
+from cardhive.host.server import listen_udp
 from tests.client import otp
 from tests.client.otp import code
 from tests.client.rig import module_rig, stack_of_rig
@@ -61,7 +62,7 @@ async def serving(client):
     async with AsyncExitStack() as stack:
 
         async def start(*clients, source="127.0.0.1"):
-            sock = server.listen("127.0.0.1", 0)
+            sock = listen_udp("127.0.0.1", 0)
             nas = Nas(sock.getsockname(), source)
             stack.enter_context(nas.sock)
             await stack.enter_async_context(server.serve(client, sock, clients))
