@@ -12,4 +12,4 @@ _BEAT = "INSERT INTO pulse VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET beat = e
 async def take_pulse(database: Database) -> None:
     # SQLite does not write a value that is there already.
     beat = time.time_ns().to_bytes(8)
-    await database.write(lambda connection: connection.execute(_BEAT, [beat]).rowcount)
+    await database.change(_BEAT, beat)
