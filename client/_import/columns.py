@@ -59,7 +59,7 @@ class Columns:
             id=fields.serial(row.cell(self.serial)),
             type=kind or self._assumed_type(findings),
             secret=secret,
-            user=row.cell(self.user) or None,
+            user=fields.owner(row.cell(self.user)),
             realm=row.cell(self.realm) or None,
             pin=row.cell(self.pin) or None,
         )

@@ -60,6 +60,11 @@ def serial(text: str) -> str:
     return re.sub(r"^([0-9]{4,})\.0$", r"\1", text)
 
 
+def owner(text: str) -> str | None:
+    """Exports mark a token without one in many ways, and no user must get all of those."""
+    return None if text.lower() in ("", "-", "n/a", "#n/a", "none", "null", "\\n") else text
+
+
 def is_kind(text: str) -> bool:
     return text.lower() in _TYPES or text.lower() in _OTHER_KINDS
 

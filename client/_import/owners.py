@@ -35,7 +35,8 @@ def read_owners(source: Source, findings: Findings) -> None:
         elif namesakes[token.id] > 1:
             token.warn("several tokens have this name, so the owners' file was not applied")
         else:
-            token.user, token.realm = found.get("user") or token.user, found.get("realm")
+            token.user = fields.owner(found.get("user") or "") or token.user
+            token.realm = found.get("realm")
             token.pin = found.get("pin") or token.pin
     if strangers := len(owners.keys() - namesakes.keys()):
         findings.warnings.append(f"{strangers:,} of the owners' rows name no token of the file")

@@ -61,12 +61,14 @@ class _Reader:
                 self._read_key(key, element)
 
     def _read_key(self, key: Key, element: Element) -> None:
-        kind = re.split("[:#/]", key.algorithm or "")[-1].lower()
+        if not (uri := (key.algorithm or self._findings.hints.type or "").lower()):
+            raise InvalidInputError("the key names no Algorithm: give --type hotp or --type totp")
+        kind = "ocra" if "ocra" in uri else re.split("[:#/]", uri)[-1]
         token = Found(id=key.id or key.serial or "", type="hotp", secret=b"")
         if kind == "pin":
             self._pins[key.id] = self._container.secret(key, token)
             raise UnsupportedError("a PIN as a key of its own")
-        token.type = fields.token_type("ocra" if "ocra" in kind else kind, open_ended=True)
+        token.type = fields.token_type(kind, open_ended=True)
         token.secret = self._container.secret(key, token)
         token.user = key.key_userid or key.device_userid or None
         self._settle_algorithm(token, key, element)

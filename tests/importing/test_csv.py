@@ -42,6 +42,7 @@ FILES = {
     "entra without a header": (f"a@b,a1,{BASE32},60,Acme,Fob", [totp(60, user="a@b")]),
     "yubico log": (f"LOGGING START,1.2.24 10:00\n{YUBICO}", [hotp(32, 8, id="ubnu")]),
     "yubico short": (f"123,ubnu,48,{HEX},,2024-02-01T10:00:00,", [hotp(48, id="123")]),
+    "no owner": (f"user,serial,secret,type\nNULL,a1,{HEX},hotp", [hotp(0)]),
     "own header": (
         f"Owner,Counter,Type,Secret (base32),Serial No.\nZoë,9,hotp,{BASE32},a1",
         [hotp(9, user="Zoë")],

@@ -115,6 +115,7 @@ REFUSED = {
     "not base64": (written().replace("MTIz", "MT!Iz"), {}),
     "not a whole number": (written().replace(">60<", ">6O00<"), {}),
     "--algorithm": (written().replace("HMAC-SHA256", "strong"), {}),
+    "--type": (written().replace(f'Algorithm="{HOTP}"', ""), {}),
     "no secret": (without("Secret", written()), {}),
     "no PSKC file": ("<html><body/></html>", {}),
 }
