@@ -1,5 +1,6 @@
 """Sealed requests: find the blob, have a card answer, commit, and only then reply."""
 
+import logging
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ from cardhive.protocol.errors import (
 )
 from cardhive.protocol.keys import WARM_TYPES
 from cardhive.protocol.messages import Credits, Delivery, Submission
+
+_log = logging.getLogger(__name__)
 
 
 class DamagedBlobError(IntegrityError):
@@ -52,7 +55,7 @@ class Objects:
         # Using a key changes nothing, so any number of cards may do it at once.
         if request.operation.is_long and not request.operation.creates:
             row = await self.store.find(caller.tenant, request.object_id)
-            return await self._use(caller, request, row, submission)
+            return await self._use_stored(caller, request, row, submission)
         async with self.turn(caller.tenant, request.object_id):
             row = await self.store.find(caller.tenant, request.object_id)
             if row and row.request_tag == request.tag:
@@ -61,7 +64,20 @@ class Objects:
                 return await self._create(caller, request, row, submission)
             if request.operation is Operation.RESTORE:
                 return await self._restore(caller, request, row, submission)
+            return await self._use_stored(caller, request, row, submission)
+
+    async def _use_stored(
+        self, caller: Caller, request: SealedRequest, row: Row | None, submission: Submission
+    ) -> Delivery:
+        """A damaged blob counts as missing, so that its client sends the witness's copy."""
+        try:
             return await self._use(caller, request, row, submission)
+        except DamagedBlobError:
+            # Told so, these would go on as if the row were gone.
+            if request.operation is Operation.DELETE or submission.instance is None:
+                raise
+            _log.warning("a stored blob of tenant %s is damaged", caller.tenant.hex())
+            raise NotFoundError("the stored blob is damaged") from None
 
     async def _use(
         self, caller: Caller, request: SealedRequest, found: Row | None, submission: Submission
@@ -82,7 +98,7 @@ class Objects:
             )
             await self.store.update(row, new)
             return _delivery(request, new, credits)
-        if answer.effect is Effect.DELETE:
+        if answer.effect is Effect.DELETE and request.operation is Operation.DELETE:
             await self.store.delete(row)
         key_version = blobs.key_version_of(row.blob)
         return Delivery(
@@ -113,7 +129,9 @@ class Objects:
             if answer.effect is Effect.CREATE:
                 blobs.split(answer.blob)
         except InvalidInputError:
-            raise InvalidInputError("a part of the key is missing or altered") from None
+            raise InvalidInputError(
+                "the new blob, or a part of the key, is missing or altered"
+            ) from None
         return answer
 
     async def _restore(

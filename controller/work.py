@@ -114,8 +114,16 @@ async def execute(
     if (first == Status.SLOT_COLD and context_warm) or (first == Status.KEY_COLD and key_warm):
         return await execute(card, batch, slot, purse, context_warm=False, key_warm=False)
     if isinstance(first, Answer) and first.effect is Effect.CREATE:
-        answers[0] = replace(first, blob=first.blob + await _parts(card, batch[0], first.blob))
+        blob = first.blob + await _parts(card, batch[0], first.blob)
+        answers[0] = replace(first, blob=blob if await _opens(card, batch[0], blob) else b"")
     return answers
+
+
+async def _opens(card: Card, work: CardRequest, blob: bytes) -> bool:
+    """One that its reader damaged would have no sound copy anywhere, and could not be deleted."""
+    if work.request.operation is Operation.PREPARE_MODEXP:  # That one is not kept.
+        return True
+    return bool(await reseal_object(card, work.caller.tenant, work.request.object_id, blob))
 
 
 async def _parts(card: Card, work: CardRequest, head: bytes) -> bytes:

@@ -105,6 +105,9 @@ class AuditKeeper:
 
     def _close(self, card_id: bytes, signed: bytes) -> Segment:
         checkpoint = Checkpoint.decode(signed)
+        # One that its reader damaged would spoil every trail, where a missing one is only a gap.
+        transcript = self._pool.transcript
+        checkpoint.verify(transcript.manifest.fingerprint, transcript.keys_of(card_id))
         seen, self._entries[card_id] = self._entries[card_id], []
         entries = _latest(seen, checkpoint.end - checkpoint.start)
         if lost := len(seen) - len(entries):

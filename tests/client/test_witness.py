@@ -194,25 +194,16 @@ async def test_a_damaged_token_can_still_be_deleted(rig, tenant, client):
     assert rig.sql("SELECT id FROM objects WHERE tenant = ?", tenant.id) == []
 
 
-async def mend(tenant):
-    async with connect(tenant.directory, "default") as connection:
-        assert (await restore_controller(connection.objects)).restored == 1
-
-
-async def test_a_damaged_token_is_reported_and_can_be_mended_from_the_witness(rig, tenant, client):
+async def test_a_damaged_token_is_mended_from_the_witness_unused(rig, tenant, client):
     await client.enrol_token("t", "hotp", secret=SECRET)
     damage(rig, tenant)
-    with pytest.raises(IntegrityError, match="tenant restore"):
-        await client.verify("t", code(0))
-    await mend(tenant)
+    async with connect(tenant.directory, "default") as connection:
+        assert (await restore_controller(connection.objects)).restored == 1
     assert await client.verify("t", code(0))
 
 
-async def test_a_key_with_a_damaged_part_can_be_mended_from_the_witness(rig, tenant, client):
+async def test_a_key_with_a_damaged_part_is_mended_at_its_next_use(rig, tenant, client):
     await client.generate_key("k")
     damage(rig, tenant)
     await rig.stack.restart()
-    with pytest.raises(IntegrityError, match="damaged"):
-        await client.sign("k", bytes(32))
-    await mend(tenant)
     assert len(await client.sign("k", bytes(32))) == 256

@@ -153,13 +153,17 @@ async def test_an_altered_blob_and_an_outage_cost_no_token(tmp_path):
         assert await gateway.verify(CODES[0]) == ACCEPTED
 
         flip_a_bit_of_the_blob(stack.database)
-        reply = await gateway.call("POST", "/v1/tokens/fob/verify", {"code": CODES[1]})
+        assert await gateway.verify(CODES[1]) == ACCEPTED  # With the witness's copy.
+
+        for database in (stack.database, client._connection.folder.witness_path):
+            flip_a_bit_of_the_blob(database)
+        reply = await gateway.call("POST", "/v1/tokens/fob/verify", {"code": CODES[2]})
         assert "damaged" in reply.problem(502, "integrity")
-        flip_a_bit_of_the_blob(stack.database)
-        assert await gateway.verify(CODES[1]) == ACCEPTED
 
 
 def flip_a_bit_of_the_blob(path):
     with closing(sqlite3.connect(path)) as database, database:
         (blob,) = database.execute("SELECT blob FROM objects").fetchone()
-        database.execute("UPDATE objects SET blob = ?", [blob[:-1] + bytes([blob[-1] ^ 1])])
+        database.execute(
+            "UPDATE objects SET blob = ?", [blob[:20] + bytes([blob[20] ^ 1]) + blob[21:]]
+        )

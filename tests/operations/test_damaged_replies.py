@@ -1,0 +1,71 @@
+"""A reader may damage a card's reply, and the controller cannot check most of it."""
+
+import pytest
+
+from cardhive.client import IntegrityError
+from cardhive.client._audit import verify_trails
+from cardhive.client._trail import export_trail
+from cardhive.protocol.audit import NO_CHALLENGE
+from cardhive.protocol.codes import Instruction
+from cardhive.protocol.errors import UnavailableError
+from tests.client.otp import SECRET, code
+from tests.pcsc.daemon import until
+from tests.stack import running_stack
+
+
+class NoisyLink:
+    """Flips the last bit of data in its next reply to `instruction`."""
+
+    instruction = None
+
+    def __init__(self, link):
+        self._link = link
+
+    def __getattr__(self, name):
+        return getattr(self._link, name)
+
+    async def transmit(self, apdu):
+        reply = await self._link.transmit(apdu)
+        if apdu[1] != NoisyLink.instruction:
+            return reply
+        NoisyLink.instruction = None
+        return reply[:-3] + bytes([reply[-3] ^ 1]) + reply[-2:]
+
+
+@pytest.fixture(scope="module")
+async def stack(tmp_path_factory):
+    async with running_stack(tmp_path_factory.mktemp("noisy"), 1, wrap_link=NoisyLink) as stack:
+        yield stack
+
+
+async def test_a_token_whose_new_state_is_damaged_works_on(client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    NoisyLink.instruction = Instruction.EXECUTE
+    assert await client.verify("t", code(0))
+    assert await client.verify("t", code(1))
+    assert not await client.verify("t", code(0))
+
+
+async def test_a_damaged_new_blob_is_not_reported_as_made(client):
+    NoisyLink.instruction = Instruction.EXECUTE
+    with pytest.raises(IntegrityError, match="new blob"):
+        await client.enrol_token("t", "hotp", secret=SECRET)
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    assert await client.verify("t", code(0))
+
+    NoisyLink.instruction = Instruction.READ_KEY_PART
+    with pytest.raises(IntegrityError, match="new blob"):
+        await client.generate_key("k", "p256")
+    await client.generate_key("k", "p256")
+    assert await client.sign("k", bytes(32))
+
+
+async def test_a_damaged_checkpoint_leaves_a_gap_and_no_bad_trail(stack, client, tmp_path):
+    await client.enrol_token("t")
+    pool, NoisyLink.instruction = stack.controller.pool, Instruction.CHECKPOINT
+    with pytest.raises(UnavailableError):
+        await stack.controller.audit.checkpoint(pool.ready[0], NO_CHALLENGE)
+    await until(lambda: pool.ready)
+    await export_trail(client._objects.session, tmp_path / "trail")
+    report = verify_trails([tmp_path / "trail"], stack.fingerprint)
+    assert report.sound and report.unseen_at_most
