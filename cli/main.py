@@ -34,6 +34,7 @@ COMMANDS = {
     "serve": "Run the controller.",
     "console": "Invite operators to the console, and see who did what.",
     "database": "Back up and restore the controller's database.",
+    "doctor": "Check an appliance or a tenant's host, and name each fault's cure.",
     "farm": "Run virtual cards for a controller.",
     "card": "List, probe and install real cards, and take cards out of service.",
     "ceremony": "Make a hive, change its cards, custodians and keys, and check its transcript.",

@@ -7,6 +7,7 @@ from asyncio import to_thread
 import pytest
 
 from cardhive.cli.main import main
+from tests.operations.plant import running_plant
 
 
 @pytest.fixture
@@ -31,3 +32,10 @@ def cardhive(monkeypatch, capsys):
         return json.loads(printed.out) if "--json" in arguments else printed.out
 
     return call
+
+
+@pytest.fixture(scope="package")
+async def plant(tmp_path_factory):
+    """Shared, so each test leaves both servers working."""
+    async with running_plant(tmp_path_factory.mktemp("plant")) as plant:
+        yield plant
