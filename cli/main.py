@@ -22,6 +22,7 @@ COMMANDS = {
     "token": "Enrol and verify one-time password tokens.",
     "user": "Log a user in, and look after their recovery codes.",
     "key": "Make keys and sign with them.",
+    "kms": "Encrypt files under data keys that the hive never sees, and rotate their key.",
     "certificate": "Keep the certificates that PKCS #11 shows beside their keys.",
     "pkcs11": "Serve a tenant's keys to software that speaks PKCS #11.",
     "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",

@@ -1,0 +1,179 @@
+"""`cardhive kms show`, `rotate`, `confirm` and `deal`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from cardhive.cli import asking, output
+from cardhive.cli.authority import read_authority
+from cardhive.cli.options import (
+    AdminKey,
+    Context,
+    Id,
+    Json,
+    Passphrase,
+    Tenant,
+    Yes,
+    file_option,
+    folder_option,
+    option,
+)
+from cardhive.cli.progress import progress_bar
+from cardhive.client import InvalidInputError
+from cardhive.client._authority import Authority
+from cardhive.client._connection import connect
+from cardhive.client._kms import dealing, files, rotation, updates
+from cardhive.client._kms.documents import read_document
+from cardhive.client._kms.epochs import epochs_of, updatable_epochs
+from cardhive.client._kms.run import Run
+from cardhive.client._kms.updatable import PublicKeyFile
+from cardhive.client._objects import Objects
+from cardhive.client._tenant import TenantFolder
+from cardhive.host.files import read_text, write_public
+from cardhive.host.keys import from_pem
+
+_Result = TypeVar("_Result")
+_MAX_PEM_BYTES = 16 * 1024
+
+app = typer.Typer()
+
+
+@app.command()
+def show(
+    id: Id,
+    tenant: Tenant,
+    out: Annotated[
+        Path | None, file_option("Write an updatable key's public half, for `--public-key`.")
+    ] = None,
+    context: Context = "default",
+    json: Json = False,
+) -> None:
+    """Show a key's epoch, and whether an old one waits for confirmation."""
+    find = updatable_epochs if out else epochs_of
+    *old, new = _with_objects(tenant, context, lambda objects: find(objects, id))
+    public_key = new.public_key.compressed
+    if out:
+        if out.exists():  # Only an earlier one is replaced, and never a factor by a slip.
+            read_document(PublicKeyFile, out)
+        write_public(out, PublicKeyFile(key=id, epoch=new.number, public_key=public_key).to_file())
+    facts = {
+        "id": id,
+        "usage": new.kind.name.lower(),
+        "epoch": new.number,
+        "old_epoch": old[0].number if old else None,
+        "public_key_hex": public_key.hex(),
+    }
+    (output.as_json if json else output.fields)(facts)
+
+
+@app.command()
+def rotate(
+    id: Id,
+    tenant: Tenant,
+    factor: Annotated[
+        Path, file_option("Where to save the factor. Give the same again after an interruption.")
+    ],
+    admin_key: AdminKey = None,
+    passphrase_file: Passphrase = None,
+    context: Context = "default",
+    json: Json = False,
+) -> None:
+    """Have a card make an updatable key's next epoch. The old one stays until `confirm`."""
+    admin = _admin(tenant, admin_key, passphrase_file)
+    epoch = _with_objects(tenant, context, lambda it: rotation.rotate(it, admin, id, factor))
+    sentence = (
+        f"{id} is at epoch {epoch}. Take {factor} to the storage for `cardhive kms update`, "
+        f"and then run `cardhive kms confirm` with --epoch {epoch}."
+    )
+    output.report({"id": id, "epoch": epoch, "factor_file": str(factor)}, sentence, json=json)
+
+
+@app.command()
+def confirm(
+    id: Id,
+    tenant: Tenant,
+    epoch: Annotated[int, option("The new epoch, which stays.", metavar="N")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH...]", help="Refuse if a file here is not updated.", readable=False
+        ),
+    ] = None,
+    admin_key: AdminKey = None,
+    passphrase_file: Passphrase = None,
+    yes: Yes = False,
+    context: Context = "default",
+    json: Json = False,
+) -> None:
+    """End a rotation: delete the old epoch for good."""
+    _admin(tenant, admin_key, passphrase_file)
+    epochs = _with_objects(tenant, context, lambda objects: updatable_epochs(objects, id))
+    rotation.require_newest(id, epochs, epoch)
+    paths = paths or []
+    with progress_bar("Checking", sum(files.measure(path)[0] for path in paths)) as advance:
+        run = Run(advance, name_failure)
+        for path in paths:
+            updates.check(path, id, epoch, run)
+    facts = {"id": id, "epoch": epoch, "current": run.unchanged, "failed": run.failed}
+    if run.failed:
+        sentence = f"The old epoch stays: {output.counted(run.failed, 'file')} may need it."
+        output.report(facts | {"confirmed": False}, sentence, json=json)
+        raise typer.Exit(output.Status.REFUSED)
+    found = f"Found {output.counted(run.unchanged, 'file')} at epoch {epoch}. " if paths else ""
+    asking.confirm(f"{found}Delete epoch {epoch - 1} of {id!r} for good?", yes=yes)
+    _with_objects(tenant, context, lambda objects: rotation.confirm(objects, id, epoch))
+    sentence = (
+        f"{found}Deleted epoch {epoch - 1} of {id}. "
+        "Destroy the factor once no backup and no writer is left at that epoch."
+    )
+    output.report(facts | {"confirmed": True}, sentence, json=json)
+
+
+@app.command()
+def deal(
+    id: Id,
+    hive: Annotated[
+        list[Path], folder_option("The folder of a tenant that gets a share. One for each hive.")
+    ],
+    needed: Annotated[int, option("How many hives must answer.", metavar="N")],
+    out: Annotated[Path, file_option("Where to write the description, for `--threshold`.")],
+    private_key: Annotated[
+        Path | None, file_option("Share this P-256 key in PEM, and not a new one.")
+    ] = None,
+    passphrase_file: Passphrase = None,
+    context: Context = "default",
+    json: Json = False,
+) -> None:
+    """Share an OPRF key among separate hives. This host sees the key while it deals."""
+    secret = None
+    if private_key:
+        pem = read_text(private_key, limit=_MAX_PEM_BYTES).encode()
+        key = from_pem(pem, str(private_key), asking.passphrase(passphrase_file, "passphrase"))
+        secret = key.private_numbers().private_value
+    dealt = asyncio.run(dealing.deal(id, hive, needed, out, context, secret))
+    facts = {"id": id, "needed": needed, "shares": len(hive), "file": str(out)}
+    sentence = f"Any {needed} of {len(hive)} hives now serve {id}. Keep a copy of {out}."
+    output.report(facts | {"public_key_hex": dealt.public_key.hex()}, sentence, json=json)
+
+
+def name_failure(error: InvalidInputError) -> None:
+    output.complain(str(error))
+
+
+def _admin(tenant: Path, admin_key: Path | None, passphrase_file: Path | None) -> Authority:
+    admin, _ = read_authority("admin", tenant, admin_key, passphrase_file)
+    admin.require_tenant(TenantFolder(tenant).read_tenant())
+    return admin
+
+
+def _with_objects(
+    tenant: Path, context: str, work: Callable[[Objects], Awaitable[_Result]]
+) -> _Result:
+    async def run() -> _Result:
+        async with connect(tenant, context) as connection:
+            return await work(connection.objects)
+
+    return asyncio.run(run())
