@@ -7,7 +7,7 @@ import typer
 
 from cardhive.cli import output
 from cardhive.cli.options import Database, Json, Tenant, folder_option, option
-from cardhive.client import _witness
+from cardhive.client import _witness_schema
 from cardhive.client._tenant import TenantFolder
 from cardhive.controller import schema
 from cardhive.host.location import POSTGRES_FORM, Postgres, parse_location, require_driver
@@ -55,7 +55,10 @@ def move_witness(tenant: Tenant, to: To, json: Json = False) -> None:
     require_driver()
     from cardhive.host.postgres.move import move
 
-    source, layout = folder.witness_path, (_witness.MIGRATIONS, _witness.APPLICATION_ID)
+    source, layout = (
+        folder.witness_path,
+        (_witness_schema.MIGRATIONS, _witness_schema.APPLICATION_ID),
+    )
     rows = move(source, target, *layout, switch=lambda: folder.write_tenant(after))
     _report(source, target, rows, f"Copy {tenant} to each gateway's host.", json)
 

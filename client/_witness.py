@@ -10,9 +10,10 @@ from typing import Any, Self, TypeVar
 
 from cardhive.client._entry import Entry as Entry
 from cardhive.client._names import Kind
+from cardhive.client._witness_schema import APPLICATION_ID, MIGRATIONS
 from cardhive.host.database import Connection, Database
 from cardhive.host.location import Location
-from cardhive.host.pulse import PULSE_TABLE, take_pulse
+from cardhive.host.pulse import take_pulse
 from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 
@@ -20,57 +21,6 @@ _Result = TypeVar("_Result")
 
 _PAGE = 500
 _ALL_GENERATIONS = range(1 << 32)
-APPLICATION_ID = int.from_bytes(b"chWi")
-MIGRATIONS = [
-    """
-    CREATE TABLE objects (
-        object_id BLOB PRIMARY KEY,
-        kind TEXT NOT NULL,
-        id TEXT NOT NULL,
-        instance BLOB NOT NULL,
-        type INTEGER NOT NULL,
-        flags INTEGER NOT NULL,
-        generation INTEGER NOT NULL,
-        expiry INTEGER NOT NULL,
-        terms BLOB NOT NULL,
-        label BLOB NOT NULL,
-        blob BLOB NOT NULL,
-        "user" TEXT,
-        period INTEGER,
-        prefix TEXT,
-        mask TEXT,
-        secret_check TEXT,
-        public_key TEXT,
-        missed INTEGER NOT NULL,
-        version INTEGER NOT NULL,
-        tail BLOB NOT NULL,
-        used_code BLOB NOT NULL,
-        failures INTEGER NOT NULL,
-        unsettled INTEGER NOT NULL,
-        not_before INTEGER NOT NULL,
-        strays INTEGER NOT NULL,
-        strayed_at INTEGER NOT NULL,
-        used_at INTEGER NOT NULL,
-        disabled INTEGER NOT NULL,
-        deleting INTEGER NOT NULL,
-        next_counter TEXT NOT NULL,
-        searchable TEXT NOT NULL,
-        UNIQUE (kind, id)
-    );
-    CREATE INDEX objects_by_expiry ON objects (expiry) WHERE expiry > 0;
-    CREATE INDEX objects_by_user ON objects ("user", kind, id) WHERE "user" IS NOT NULL;
-    CREATE TABLE tombstones (
-        object_id BLOB NOT NULL,
-        label BLOB NOT NULL,
-        instance BLOB,
-        -- The label itself may be too long for a key in PostgreSQL.
-        label_hash BLOB NOT NULL,
-        PRIMARY KEY (object_id, label_hash)
-    );
-    """
-    + PULSE_TABLE
-]
-
 
 _NAMES = [column.name for column in fields(Entry)]
 _CHANGING = _NAMES.index("version")

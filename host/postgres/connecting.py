@@ -17,6 +17,7 @@ SILENCE_SECONDS = 10
 """After this long without a word, each side gives the other up, and its locks are freed."""
 
 _OLDEST_SERVER = 14
+_MALFORMED = f"the database's URL is malformed, or has a bad parameter: try {POSTGRES_FORM}"
 _DEFAULTS = {
     "connect_timeout": 3,
     "fallback_application_name": "cardhive",
@@ -36,22 +37,34 @@ _SETTINGS = """
 """
 
 
+class NoConnectionError(UnavailableError):
+    """Its cause names the server and the role. That is for logs and terminals, not for callers."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("the database is unavailable: cannot connect to its server")
+        self.cause = cause
+        self.add_note(cause)
+
+
 def parameters_of(location: Postgres) -> dict[str, Any]:
     """What the URL leaves out, such as the password, libpq takes from its usual places."""
     try:
         given = conninfo_to_dict(location.url)
     except (psycopg.Error, UnicodeError):  # Its message would repeat the URL.
-        raise InvalidInputError(
-            f"the database's URL is malformed, or has an unknown parameter: try {POSTGRES_FORM}"
-        ) from None
+        raise InvalidInputError(_MALFORMED) from None
     defaults = {name: it for name, it in _DEFAULTS.items() if f"PG{name.upper()}" not in os.environ}
     return {**defaults, **given, "client_encoding": "utf8", "autocommit": True}
 
 
 def connect(location: Postgres, busy_timeout_seconds: float) -> Session:
-    session: Session = psycopg.connect(
-        context=ADAPTERS, cursor_factory=psycopg.RawCursor, **parameters_of(location)
-    )
+    try:
+        session: Session = psycopg.connect(
+            context=ADAPTERS, cursor_factory=psycopg.RawCursor, **parameters_of(location)
+        )
+    except (psycopg.ProgrammingError, UnicodeError):
+        raise InvalidInputError(_MALFORMED) from None
+    except psycopg.OperationalError as error:
+        raise NoConnectionError(cause_of(error)) from None
     try:
         if session.info.server_version < 10_000 * _OLDEST_SERVER:
             raise InvalidInputError(f"{location} must run PostgreSQL {_OLDEST_SERVER} or later")

@@ -1,6 +1,7 @@
 """A few connections, each on a thread of its own, that come back after the server does."""
 
 import asyncio
+import logging
 import select
 import threading
 from collections.abc import Callable
@@ -10,9 +11,11 @@ from typing import Any, TypeVar
 
 from psycopg.pq import TransactionStatus
 
-from cardhive.host.postgres.connecting import SILENCE_SECONDS, explaining_faults
+from cardhive.host.postgres.connecting import SILENCE_SECONDS, NoConnectionError, explaining_faults
 from cardhive.host.postgres.dialect import Session
 from cardhive.protocol.errors import UnavailableError
+
+_log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -29,6 +32,7 @@ class Sessions:
         self._threads: list[threading.Thread] = []
         self._unfinished = 0
         self._closed = False
+        self._was_connected = False
 
     async def run(self, function: Callable[[Session], T], seconds: float = SILENCE_SECONDS) -> T:
         if self._closed:
@@ -72,7 +76,7 @@ class Sessions:
                     if session is None or not _is_sound(session):
                         if session:
                             session.close()
-                        session = self._connect()
+                        session = self._reconnect()
                     result = function(session)
             except BaseException as error:
                 call.set_exception(error)
@@ -80,6 +84,18 @@ class Sessions:
                 call.set_result(result)
         if session:
             session.close()
+
+    def _reconnect(self) -> Session:
+        """Each outage is logged once."""
+        try:
+            session = self._connect()
+        except NoConnectionError as error:
+            if self._was_connected:
+                self._was_connected = False
+                _log.error("cannot connect to PostgreSQL: %s", error.cause)
+            raise
+        self._was_connected = True
+        return session
 
 
 def _is_sound(session: Session) -> bool:

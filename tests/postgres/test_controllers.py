@@ -17,7 +17,7 @@ from cardhive.protocol.errors import (
 from cardhive.provisioning.proposal import Proposal
 from tests.client.otp import SECRET, WRONG, code
 from tests.client.test_hive_keys import Hive
-from tests.credits.office import card_ids, holdings, open_office, until
+from tests.credits.office import card_ids, holdings, insert, open_office, pull, until
 from tests.postgres.cluster import running_pair, through
 
 pytestmark = pytest.mark.postgres
@@ -155,6 +155,21 @@ async def test_credits_spread_ahead_and_outlast_a_rotation_and_a_stop(pair, mete
         await pair[0].start()
     await pair[1].controller.peers.renew()
     assert await metered.credits() == 1996
+
+
+async def test_a_controller_without_cards_is_passed_over_until_it_has_some(pair, office):
+    async with through(office, *pair):
+        for card in (0, 1):
+            await pull(pair[0], card)
+        for counter in range(4):
+            assert await office.client.verify("t", code(counter))
+        for card in (0, 1):
+            await insert(pair[0], card)
+        before = operations(pair[0])
+        async with asyncio.timeout(30):
+            while operations(pair[0]) == before:
+                counter += 1
+                assert await office.client.verify("t", code(counter))
 
 
 @pytest.mark.parametrize("total", [1, 2, 3, 511, 512, 5000, 10**6, 10**12])

@@ -4,6 +4,7 @@ import asyncio
 import random
 import sys
 import threading
+import traceback
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -209,8 +210,14 @@ async def test_no_error_repeats_a_password(server, password):
         with pytest.raises((InvalidInputError, UnavailableError)) as refusal:
             async with opened(parse_location(text)):
                 pass
-        assert "hunter2" not in str(refusal.value)
+        assert "hunter2" not in "".join(traceback.format_exception_only(refusal.value))
     assert "hunter2" not in str(Postgres("postgresql://ann:hunter2@db/hive?password=hunter2"))
+
+
+@pytest.mark.parametrize("ending", ["?connect_timeout=soon", "?nonsense=1", "%ff", "\ud800", " "])
+async def test_a_bad_url_is_refused(server, ending):
+    with pytest.raises(InvalidInputError, match="URL"):
+        await Database.open(Postgres(server.url() + ending), [FIRST], application_id=7)
 
 
 async def test_a_missing_driver_is_named(location, monkeypatch):
