@@ -19,7 +19,11 @@ def updated(source: BinaryIO, factors: KeyUpdate) -> Iterator[bytes]:
         try:
             if len(line) > _MAX_LINE_BYTES:
                 raise InvalidInputError(f"it is longer than {_MAX_LINE_BYTES} bytes")
-            row, tab, text = line.removeprefix(codecs.BOM_UTF8).rpartition(b"\t")
+            # Otherwise a key could pass for a row's id, and miss its update unnoticed.
+            line = line.removeprefix(codecs.BOM_UTF8).rstrip()
+            if b"\r" in line:
+                raise InvalidInputError("it holds a carriage return: end lines with LF or CRLF")
+            row, tab, text = line.rpartition(b"\t")
             if text := text.strip():
                 text = base64.b64encode(factors.apply(base64.b64decode(text, validate=True)))
         except binascii.Error:

@@ -313,3 +313,11 @@ def test_lines_of_wrapped_keys_keep_their_rows():
     assert [next(updated) for _ in range(3)] == [b"7\t" + new + b"\n", b"\n", new + b"\n"]
     with pytest.raises(UnwrapError, match=r"line 4: .*cut short"):
         next(updated)
+
+
+def test_no_wrapped_key_passes_for_a_rows_id():
+    wrapped = Keys().public.wrap_data_key().wrapped
+    old, new = map(base64.b64encode, (wrapped, update_from(1).apply(wrapped)))
+    assert [*lines.updated(io.BytesIO(old + b"\t\n"), update_from(1))] == [new + b"\n"]
+    with pytest.raises(InvalidInputError, match="carriage return"):
+        next(lines.updated(io.BytesIO(b"1\t" + old + b"\r2\t" + old), update_from(1)))
