@@ -12,11 +12,12 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicNumbers
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from cardhive.protocol.batch import MAX_BATCH, decode_answers
-from cardhive.protocol.codes import Hash, Instruction, Operation, Outcome, Status
+from cardhive.protocol.codes import Hash, Instruction, Operation, Outcome, Status, Usage
 from cardhive.protocol.link import LinkError
 from cardhive.provisioning.probe import probe
 from tests.applet.driver import Stored, call, encode, refusal, resync, sign, unlock, verify
-from tests.client.otp import WRONG, code, repeated_digits
+from tests.applet.keyring import KeyRing
+from tests.client.otp import NOW, WRONG, code, repeated_digits
 
 OK = b"\x90\x00"
 
@@ -170,14 +171,15 @@ async def test_taking_turns_with_two_keys_spreads_its_wear_over_eight_places(car
 
 async def test_any_payload_of_an_authentic_request_gets_an_answer(card):
     chance, context = random.Random(1), await card.context()
-    key, _ = await card.key(context)
-    token = await card.token(context)
+    ring, token = await KeyRing.make(card, context), await card.token(context)
     for operation in Operation:
-        stored = Stored() if operation.creates else key if operation.uses_warm_key else token
-        import_key = card.manifest.import_key if operation is Operation.CREATE_TOKEN else None
-        for length in range(0, 170 if import_key else 250, 3):
-            payload = chance.randbytes(length)
-            request = call(context, operation, stored, payload, import_key=import_key)
+        stored = Stored() if operation.creates else ring.key_for(operation) or token
+        import_key = card.manifest.import_key if operation.has_envelope else None
+        longest = (576 if operation.is_long else 240) - (81 if import_key else 0)
+        for length in [*range(0, 140, 3), *range(140, longest, 29), longest]:
+            request = call(context, operation, stored, chance.randbytes(length), NOW, import_key)
+            if operation is Operation.RESCALE:
+                request = replace(request, source=ring.keys[Usage.UPDATABLE])
             assert not isinstance(await card.run(None, request), Status), (operation, length)
 
 

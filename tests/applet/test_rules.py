@@ -21,7 +21,6 @@ from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH
 from tests.applet.driver import (
     Tenant,
     call,
-    generation,
     refusal,
     resync,
     sign,
@@ -33,28 +32,27 @@ from tests.client.otp import NOW, WRONG, code
 
 UNKNOWN_FLAG = 0x80
 NEEDING = {
-    Right.VERIFY: lambda card, context, token, key: verify(context, token, code(0)),
-    Right.RESYNC: lambda card, context, token, key: resync(context, token, code(5), code(6)),
-    Right.UNLOCK: lambda card, context, token, key: unlock(context, token),
-    Right.ENROL: lambda card, context, token, key: card.enrolment(context),
-    Right.DELETE: lambda card, context, token, key: call(context, Operation.DELETE, token),
-    Right.GENERATE: lambda card, context, token, key: generation(context),
-    Right.SIGN: lambda card, context, token, key: sign(context, key, bytes(32)),
+    Right.VERIFY: lambda card, context, token: verify(context, token, code(0)),
+    Right.RESYNC: lambda card, context, token: resync(context, token, code(5), code(6)),
+    Right.UNLOCK: lambda card, context, token: unlock(context, token),
+    Right.ENROL: lambda card, context, token: card.enrolment(context),
+    Right.DELETE: lambda card, context, token: call(context, Operation.DELETE, token),
 }
 
 
 async def test_each_operation_needs_its_own_right_and_no_other(card):
+    """test_keys.py has the operations on keys."""
     tenant = Tenant()
-    owner = await card.context(tenant)
-    token, (key, _) = await card.token(owner), await card.key(owner)
+    token = await card.token(await card.context(tenant))
     for right, request in NEEDING.items():
         without = await card.context(tenant, rights=ALL_RIGHTS & ~right)
-        refused = await card.run(without, request(card, without, token, key))
+        refused = await card.run(without, request(card, without, token))
         assert (refused.outcome, refused.answer.effect) == (Outcome.FORBIDDEN, Effect.REFUSED)
         only = await card.context(tenant, rights=right)
-        allowed = await card.run(only, request(card, only, token, key))
+        allowed = await card.run(only, request(card, only, token))
         assert allowed.outcome is Outcome.OK, right
-        assert len(refused.answer.reply) == len(allowed.answer.reply), right
+        if allowed.answer.effect is not Effect.CREATE:
+            assert len(refused.answer.reply) == len(allowed.answer.reply), right
 
 
 async def test_a_context_reaches_older_objects_and_no_newer_ones(card):

@@ -13,12 +13,14 @@ from typing import NamedTuple
 from cardhive.controller.work import reseal_object
 from cardhive.protocol import crypto, membership
 from cardhive.protocol.batch import MAX_BATCH
-from cardhive.protocol.codes import Flag, Instruction, Operation, Size, Trial
+from cardhive.protocol.codes import Flag, Instruction, Operation, Outcome, Size, Trial, Usage
 from cardhive.protocol.entries import signed
 from cardhive.protocol.errors import ConflictError
+from cardhive.protocol.keys import Material
 from cardhive.provisioning import backup as backups
 from cardhive.provisioning import ceremony
 from tests.applet import driver
+from tests.applet.keyring import KeyRing
 from tests.client.otp import code
 from tests.power.bench import GRANTED, Blank, Founder, Member
 from tests.provisioning.conftest import seat
@@ -250,6 +252,39 @@ async def public_key(it):
         assert int.from_bytes(result.data) == modulus
 
     return publishing
+
+
+async def key_ring(it):
+    if not hasattr(it.lab, "ring"):
+        tenant = driver.Tenant()
+        context = await it.lab.other.driver.context(tenant)
+        it.lab.ring = await KeyRing.make(it.lab.other.driver, context, tenant)
+    return it.lab.ring
+
+
+def on_keys(operation):
+    async def ready(it):
+        ring = await key_ring(it)
+
+        async def asking():
+            (result,) = await it.lab.run(ring.context, [ring.request(operation)])
+            assert result.outcome is Outcome.OK
+
+        return asking
+
+    CASES.append(Case(Instruction.EXECUTE, operation.name.lower(), Member, ready))
+
+
+for each in range(Operation.IMPORT_KEY, max(Operation) + 1):
+    on_keys(Operation(each))
+
+
+@case(Instruction.IMPORT_KEY_PART)
+async def of_a_new_head(it):
+    context, other = (await key_ring(it)).context, it.lab.other.driver
+    request, [part] = other.importing(context, Material.of(crypto.new_key()), Usage.SIGN)
+    head = (await other.run(context, request)).stored
+    return partial(it.till.driver.import_part, context, head, 1, part)
 
 
 @case(Instruction.READ_KEY_PART)

@@ -171,7 +171,7 @@ async def test_another_tenant_cannot_use_or_read_an_object(traitor, office, mete
         calls = [
             driver.call(rival.context, operation, key if operation.uses_warm_key else token)
             for operation in Operation
-            if not operation.creates
+            if not operation.creates and operation is not Operation.RANDOM
         ]
         warm = [driver.Call(it.exchange, it.request, key, key_warm=True) for it in calls]
         for call in warm + calls:

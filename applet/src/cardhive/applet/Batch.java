@@ -140,7 +140,7 @@ final class Batch {
             answer(slot, ram.frame, length);
         } else if (kind == Field.LONG_REQUEST) {
             answer(slot, ram.io, length);
-            state[HAD_LONG] = 1;
+            state[HAD_LONG] |= answers.count() == 1 ? (short) 1 : (short) 0;
         } else if (kind == Field.CONTEXT) {
             Require.that(answers.count() == 0, Status.MALFORMED);
             slot.drop();
