@@ -27,6 +27,7 @@ ROWS = (
     "faults",
     "credits",
     "wear",
+    "keys",
     "kms",
     "cpu",
     "store",

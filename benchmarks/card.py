@@ -71,7 +71,7 @@ async def _once(
     return Measurement(await farm.cost_breakdown(0), await farm.cell_writes(0), requests)
 
 
-async def _median(
+async def median(
     farm: Farm,
     action: Callable[[], Awaitable[object]],
     *,
@@ -130,14 +130,14 @@ async def measure_card(directory: Path, profile: str, ram_bytes: int | None = No
             profile,
             ram_used=await farm.ram_used(0),
             slots=len(rivals),
-            cold=await _median(farm, token.verify, before=evict),
-            metered=await _median(farm, metered_token.verify),
-            warm=await _median(farm, token.verify),
-            batched=await _median(farm, partial(_in_one_turn, pool, tokens), requests=BATCH),
-            wrong_code=await _median(farm, partial(token.verify, wrong=True), before=token.verify),
+            cold=await median(farm, token.verify, before=evict),
+            metered=await median(farm, metered_token.verify),
+            warm=await median(farm, token.verify),
+            batched=await median(farm, partial(_in_one_turn, pool, tokens), requests=BATCH),
+            wrong_code=await median(farm, partial(token.verify, wrong=True), before=token.verify),
             key_generation=await _once(farm, tenant.new_key),
-            rsa_signature=await _median(farm, tenant.sign_any),
-            cold_key_signature=await _median(
+            rsa_signature=await median(farm, tenant.sign_any),
+            cold_key_signature=await median(
                 farm, tenant.sign_any, before=partial(tenant.sign, other_key, bytes(32))
             ),
         )
@@ -150,8 +150,8 @@ async def measure_baseline(directory: Path, profile: str) -> BaselineFigures:
         )
         return BaselineFigures(
             profile,
-            clean=await _median(baseline.farm, ours, before=rival),
-            repeat=await _median(baseline.farm, ours),
+            clean=await median(baseline.farm, ours, before=rival),
+            repeat=await median(baseline.farm, ours),
         )
 
 
