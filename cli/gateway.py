@@ -54,6 +54,12 @@ def gateway(
             max=86_400,
         ),
     ] = SWEEP_SECONDS,
+    cross_check: Annotated[
+        float,
+        option(
+            "The share of keys' results that a second card repeats.", metavar="0..1", min=0, max=1
+        ),
+    ] = 0,
     privacyidea_from: PrivacyideaFrom = None,
     radius_clients: RadiusClients = None,
     radius_port: RadiusPort = 1812,
@@ -65,7 +71,9 @@ def gateway(
     drop_ins = DropIns.open(privacyidea_from, radius_clients, host, radius_port)
 
     async def life(stack: AsyncExitStack) -> None:
-        running = await start_gateway(stack, tenant, context, listener, drop_ins, data, sweep_every)
+        running = await start_gateway(
+            stack, tenant, context, listener, drop_ins, data, sweep_every, cross_check=cross_check
+        )
         output.fields(
             {
                 "Gateway": running.url,
@@ -90,9 +98,12 @@ async def start_gateway(
     sweep_seconds: int = SWEEP_SECONDS,
     *,
     needs_token: bool = False,
+    cross_check: float = 0,
 ) -> service.Running:
     """The result has no token if the default one was revoked, unless the caller needs one."""
-    client = await stack.enter_async_context(Client(tenant, context=context))
+    client = await stack.enter_async_context(
+        Client(tenant, context=context, cross_check=cross_check)
+    )
     directory = private_directory(gateway_folder(tenant, context, directory))
     certificate = listener.certificate(directory)
     bearers = Bearers(directory)

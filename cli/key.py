@@ -1,13 +1,11 @@
 """`cardhive key …`."""
 
-import base64
-import hashlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cardhive.cli import asking, output
+from cardhive.cli import asking, key_attestation, key_uses, output
 from cardhive.cli.options import (
     After,
     Context,
@@ -15,17 +13,21 @@ from cardhive.cli.options import (
     Id,
     Json,
     Limit,
+    Passphrase,
     Tenant,
     Yes,
-    file_option,
     option,
 )
-from cardhive.client import BlockingClient, InvalidInputError, Key
-from cardhive.client._gateway.replies import KeyList, Signature
-from cardhive.client._types import KeyType, KeyUsage, SignatureHash, SignatureScheme
-from cardhive.host.files import explaining_os_errors
+from cardhive.client import BlockingClient, Key
+from cardhive.client._gateway.replies import KeyList
+from cardhive.client._input import secret_from_hex
+from cardhive.client._keys.files import MAX_KEY_FILE_BYTES
+from cardhive.client._types import KeyType, KeyUsage
+from cardhive.host.files import read_file
 
-_STDIN_DESCRIPTOR = 0
+_OwnBudget = Annotated[
+    bool, option("Each use costs a credit granted to this key alone.", "--own-budget")
+]
 
 app = typer.Typer(name="key")
 
@@ -35,10 +37,10 @@ def create(
     id: Id,
     tenant: Tenant,
     type: Annotated[KeyType, option("The kind of key.")] = "rsa2048",
-    usage: Annotated[KeyUsage, option("The one thing that it may do.")] = "sign",
-    own_budget: Annotated[
-        bool, option("Each signature costs a credit granted to this key alone.", "--own-budget")
-    ] = False,
+    usage: Annotated[
+        KeyUsage | None, option("The one thing that it may do. By default a pair signs.")
+    ] = None,
+    own_budget: _OwnBudget = False,
     expires_at: ExpiresAt = None,
     context: Context = "default",
     json: Json = False,
@@ -51,36 +53,38 @@ def create(
     _show(key, json)
 
 
-@app.command()
-def sign(
+@app.command("import")
+def import_key(
     id: Id,
-    tenant: Tenant,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="What to hash and sign. - is stdin.")
-    ] = None,
-    digest: Annotated[str | None, option("Sign this digest instead.", metavar="HEX")] = None,
-    hash: Annotated[SignatureHash, option("The hash of the digest.")] = "sha256",
-    scheme: Annotated[SignatureScheme, option("The padding.")] = "pkcs1",
-    out: Annotated[Path | None, file_option("Write the signature's bytes here.")] = None,
+        Path,
+        typer.Argument(metavar="FILE", help="PEM, DER or PKCS #12. For mac and wrap, hex text."),
+    ],
+    tenant: Tenant,
+    usage: Annotated[KeyUsage, option("The one thing that it may do.")] = "sign",
+    passphrase_file: Passphrase = None,
+    own_budget: _OwnBudget = False,
+    expires_at: ExpiresAt = None,
     context: Context = "default",
     json: Json = False,
 ) -> None:
-    """Sign a file or a digest. Without --out, the signature is printed in base64."""
-    hashed = _digest(file, digest, hash)
-    if out and file and out.resolve() == file.resolve():
-        raise InvalidInputError("--out would overwrite the file that is being signed")
+    """Bring a private key into the hive. The file is left as it is."""
+    if usage in ("mac", "wrap"):
+        data = secret_from_hex(asking.secret(file, "key", wrapped=True))
+    else:
+        data = read_file(file, limit=MAX_KEY_FILE_BYTES)
+    # Other programs made this file, and they do not normalise a passphrase.
+    passphrase = asking.secret(passphrase_file, "passphrase") if passphrase_file else None
     with BlockingClient(tenant, context=context) as client:
-        signature = client.sign(id, hashed, scheme=scheme, hash=hash)
-    encoded = base64.b64encode(signature).decode()
-    try:
-        if out:
-            with explaining_os_errors("write", out):
-                out.write_bytes(signature)
-    except InvalidInputError as error:  # It may have cost the key's last credit.
-        error.add_note(f"The signature was made, and in base64 is {encoded}")
-        raise
-    if json or not out:
-        output.report(Signature(signature), encoded, json=json)
+        key = client.import_key(
+            id,
+            data,
+            usage=usage,
+            passphrase=passphrase,
+            own_budget=own_budget,
+            expires_at=expires_at,
+        )
+    _show(key, json)
 
 
 @app.command()
@@ -119,17 +123,8 @@ def delete(
     output.report({"id": id, "deleted": True}, f"Deleted {id}.", json=json)
 
 
-def _digest(file: Path | None, digest: str | None, hash_name: str) -> bytes:
-    if file is not None and digest is None:
-        source = _STDIN_DESCRIPTOR if file == asking.STDIN else file
-        with explaining_os_errors("read", file), open(source, "rb") as stream:  # noqa: PTH123
-            return hashlib.file_digest(stream, hash_name).digest()
-    if file is not None or digest is None:
-        raise InvalidInputError("give either a file to sign or --digest")
-    try:
-        return bytes.fromhex(digest)
-    except ValueError:
-        raise InvalidInputError("--digest is not an even number of hex digits") from None
+app.add_typer(key_uses.app)
+app.add_typer(key_attestation.app)
 
 
 def _show(key: Key, json: bool) -> None:

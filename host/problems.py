@@ -88,11 +88,15 @@ def problem_response(
     return Response(problem.model_dump_json(), status, headers, PROBLEM_MEDIA_TYPE)
 
 
+def status_of(error: CardhiveError) -> int:
+    return next(STATUS_OF_ERROR[kind] for kind in type(error).__mro__ if kind in STATUS_OF_ERROR)
+
+
 def error_response(error: Exception) -> Response:
     """The reply for an error. Only our own errors' messages are known to hold no secret."""
     if not isinstance(error, CardhiveError):
         error = CardhiveError("the server failed: its log has the cause")
-    status = next(STATUS_OF_ERROR[kind] for kind in type(error).__mro__ if kind in STATUS_OF_ERROR)
+    status = status_of(error)
     headers = {}
     if isinstance(error, UnauthorizedError):
         headers["WWW-Authenticate"] = 'Bearer realm="cardhive"'

@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from fastapi import FastAPI
 
 from cardhive.client import Client
-from cardhive.client._gateway import access, credits, keys, privacyidea, tokens, users
+from cardhive.client._gateway import (
+    access,
+    credits,
+    key_uses,
+    keys,
+    modexp,
+    privacyidea,
+    tokens,
+    users,
+)
 from cardhive.client._gateway.bearers import Bearers
 from cardhive.client._gateway.monitoring import monitor_gateway
 from cardhive.client._gateway.paths import RawPaths
 from cardhive.client._logins.addresses import Network
-from cardhive.host.web import include_busy_router, new_app, require_token
+from cardhive.host.web import allow_large_body, include_busy_router, new_app, require_token
+
+_MAX_BATCH_BYTES = 2 * 1024 * 1024
 
 
 def gateway_app(
@@ -19,13 +30,16 @@ def gateway_app(
     """Callers have the rights of the open `client`'s context, as far as their scopes go."""
     app = new_app(
         "cardhive gateway",
-        "Verifies one-time passwords and signs digests inside a hive of Java Cards. "
+        "Verifies one-time passwords and uses keys inside a hive of Java Cards. "
         "Bytes are base64, unless a name ends in `_hex`. Replies leave out fields with no value.",
     )
     app.add_middleware(RawPaths)
     require_token(app, "/", bearers.authenticate)
     include_busy_router(app, tokens.routes(client), "verify")
-    app.include_router(keys.routes(client))
+    for router in (*key_uses.routes(client), keys.routes(client), modexp.routes(client)):
+        app.include_router(router)
+    for path in ("/v1/batch", "/v1/modexp", "/v1/modexp/many"):
+        allow_large_body(app, path, _MAX_BATCH_BYTES)
     app.include_router(credits.routes(client))
     app.include_router(users.login_routes(client))
     app.include_router(users.recovery_routes(client))

@@ -1,56 +1,65 @@
-"""The routes under /v1/keys."""
+"""The routes that make, show and delete keys."""
 
-from typing import get_args
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from cardhive.client import Client, Key
+from cardhive.client._gateway.modexp import HexNumber
 from cardhive.client._gateway.paths import After, Id, Limit
-from cardhive.client._gateway.replies import KeyList, Signature
-from cardhive.client._gateway.routing import METERED_USE, NOT_FOUND, TAKEN, Router
-from cardhive.client._types import KeyType, KeyUsage, SignatureHash, SignatureScheme
+from cardhive.client._gateway.replies import KeyList
+from cardhive.client._gateway.routing import NOT_FOUND, TAKEN, Router
+from cardhive.client._types import KeyType, KeyUsage
 from cardhive.host.web import StrictModel
-from cardhive.protocol.documents import Base64
+from cardhive.protocol.attestation import Attestation
+from cardhive.protocol.documents import Base64, parse
 
 
 class NewKey(StrictModel):
+    """Give one of `type`, `private_key_pem`, `secret` and `exponent_hex`."""
+
     id: str = Field(description="Any text of 1 to 255 characters.", examples=["release"])
-    type: KeyType
     usage: KeyUsage
+    type: KeyType | None = Field(None, description="Of a key that a card is to make.")
+    private_key_pem: str | None = Field(None, description="A key to import, not encrypted.")
+    secret: Base64 | None = Field(None, description="A key to import, of usage `mac` or `wrap`.")
+    exponent_hex: HexNumber | None = Field(None, description="For the usage `modexp`.")
+    modulus_hex: HexNumber | None = Field(None, description="Which that exponent is bound to.")
     own_budget: bool = Field(
         False, description="Each use costs a credit granted to this key alone."
     )
-    expires_at: int | None = Field(None, description="From this Unix time on, it signs nothing.")
+    expires_at: int | None = Field(None, description="From this Unix time on, it is refused.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_import(cls, fields: object) -> object:
-        if isinstance(fields, dict) and "private_key_pem" in fields:
-            types = ", ".join(get_args(KeyType))
-            raise ValueError(f"keys cannot be imported. A card makes them, of type: {types}")
-        return fields
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        sources = [self.type, self.private_key_pem, self.secret, self.exponent_hex]
+        if sources.count(None) != len(sources) - 1:
+            raise ValueError("give one of type, private_key_pem, secret and exponent_hex")
+        if {self.exponent_hex is None, self.modulus_hex is None} != {self.usage != "modexp"}:
+            raise ValueError("exponent_hex and modulus_hex go together, with the usage modexp")
+        if self.secret is not None and self.usage not in ("mac", "wrap"):
+            raise ValueError("a secret has the usage mac or wrap")
+        return self
 
 
-class Signing(StrictModel):
-    scheme: SignatureScheme
-    hash: SignatureHash
-    digest: Base64 = Field(description="The message's digest under `hash`.")
+class Challenge(StrictModel):
+    challenge: Base64 | None = Field(None, description="32 bytes from whoever will verify it.")
 
 
 def routes(client: Client) -> Router:
     router = Router("keys")
 
-    @router.post("/{id}/sign", responses=METERED_USE)
-    async def sign(id: Id, signing: Signing) -> Signature:
-        """Have a card pad and sign a digest."""
-        return Signature(
-            await client.sign(id, signing.digest, scheme=signing.scheme, hash=signing.hash)
-        )
-
     @router.post("", status_code=201, responses=TAKEN)
-    async def generate_key(key: NewKey) -> Key:
-        """Have a card make a key. Its private half never exists outside cards."""
-        return await client.generate_key(**key.model_dump())
+    async def create_key(key: NewKey) -> Key:
+        """Have a card make a key, or import one."""
+        terms: dict[str, Any] = {"own_budget": key.own_budget, "expires_at": key.expires_at}
+        if key.type:
+            return await client.generate_key(key.id, key.type, usage=key.usage, **terms)
+        if key.modulus_hex and key.exponent_hex:
+            numbers = int(key.modulus_hex, 16), int(key.exponent_hex, 16)
+            return await client.import_exponent(key.id, *numbers, **terms)
+        given = key.secret if key.secret is not None else key.private_key_pem or ""
+        return await client.import_key(key.id, given, usage=key.usage, **terms)
 
     @router.get("")
     async def list_keys(after: After = None, limit: Limit = 100) -> KeyList:
@@ -62,6 +71,12 @@ def routes(client: Client) -> Router:
     async def get_key(id: Id) -> Key:
         """A key's type, usage and public half."""
         return await client.get_key(id)
+
+    @router.post("/{id}/attest", responses=NOT_FOUND)
+    async def attest_key(id: Id, given: Challenge) -> Attestation:
+        """A card's statement that the key was made inside the hive."""
+        document = await client.attest_key(id, challenge=given.challenge)
+        return parse(Attestation, document, "the attestation")
 
     @router.delete("/{id}", status_code=204, responses=NOT_FOUND)
     async def delete_key(id: Id) -> None:

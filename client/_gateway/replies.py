@@ -37,6 +37,16 @@ class KeyList:
 
 @dataclass(frozen=True)
 class Signature:
-    """As long as the key's modulus."""
+    """As long as the key's modulus, or for ECDSA in DER."""
 
     signature: Base64
+
+
+@dataclass(frozen=True)
+class Plaintext:
+    plaintext: Base64 = field(repr=False)
+
+
+@dataclass(frozen=True)
+class RandomBytes:
+    random: Base64 = field(repr=False)

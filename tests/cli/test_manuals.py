@@ -45,6 +45,21 @@ def test_the_command_manuals_examples(dev, tmp_path):
     assert printed.splitlines() == ["Verified OK", "Enrolled fob.", "Accepted."]
 
 
+def test_the_key_manuals_examples(dev, tmp_path):
+    require("openssl")
+    where = {f"CARDHIVE_{name.upper()}": dev.facts[name] for name in ("tenant", "transcript")}
+    run("sh", "-ec", "".join(code_blocks("docs/keys.md", "sh")), cwd=tmp_path, **where)
+    assert "BEGIN PUBLIC KEY" in (tmp_path / "site.pem").read_text()
+    pem = (tmp_path / "ca.pem").read_text().partition("-----")[2]
+    assert pem in (tmp_path / "ca.txt").read_text()
+    printed = run(sys.executable, "-c", "".join(code_blocks("docs/keys.md", "python")), **where)
+    assert printed.stdout.splitlines() == [
+        "True",
+        "bytes NotFoundError",
+        "[1024, 2048, 3072, 4096] [32, 41]",
+    ]
+
+
 def test_the_manuals_settings_file(cardhive, tmp_path):
     (tmp_path / "cardhive.toml").write_text(*code_blocks("docs/commands.md", "toml"))
     token = json.loads(cardhive("token", "enrol", "manual", "--json", "--config=cardhive.toml"))
