@@ -25,6 +25,7 @@ from cardhive.protocol.codes import Operation, Right, Size
 from cardhive.protocol.errors import (
     CardhiveError,
     ConflictError,
+    ForbiddenError,
     IntegrityError,
     NotFoundError,
     OutOfCreditsError,
@@ -267,12 +268,17 @@ class Objects:
         """Call it in the object's turn."""
         await self.witness.bury(entry)
         deletion = Request(Operation.DELETE, entry.object_id, entry.instance, clock())
+
+        async def send() -> None:
+            with suppress(MissingAtControllerError):
+                (await self.session.send(deletion)).require_ok()
+
         try:
-            (await self.session.send(deletion)).require_ok()
-        except MissingAtControllerError:
-            pass
+            await send()
         except IntegrityError:
-            # A card deletes only what it can open, so a damaged blob is mended first.
-            await self.restore(entry)
-            (await self.session.send(deletion)).require_ok()
+            # A card deletes only what it can open, so a damaged blob is mended first. If it was
+            # the reply that was damaged, the object is gone, and the controller refuses that.
+            with suppress(ForbiddenError):
+                await self.restore(entry)
+            await send()
         await self.witness.forget(entry.object_id)

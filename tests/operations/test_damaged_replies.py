@@ -60,6 +60,13 @@ async def test_a_damaged_new_blob_is_not_reported_as_made(client):
     assert await client.sign("k", bytes(32))
 
 
+async def test_a_deletion_whose_reply_is_damaged_is_finished(client):
+    await client.enrol_token("t")
+    NoisyLink.instruction = Instruction.EXECUTE
+    await client.delete_token("t")
+    await client.enrol_token("t")
+
+
 async def test_a_damaged_checkpoint_leaves_a_gap_and_no_bad_trail(stack, client, tmp_path):
     await client.enrol_token("t")
     pool, NoisyLink.instruction = stack.controller.pool, Instruction.CHECKPOINT
