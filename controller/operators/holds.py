@@ -151,12 +151,15 @@ class Holds:
         if not seen:
             return None
         # A reader remembers its last card, even after that has moved to another.
-        verdict = min(seen, key=lambda worker: worker.info.error is not None).next_self_test()
+        worker = min(seen, key=lambda it: it.info.error is not None)
+        verdict = worker.next_self_test()
         self._withdraw_soon(card_id, "starting")
         try:
             error = await asyncio.wait_for(verdict, _WAIT_SECONDS)
         except TimeoutError:
             error = f"no verdict within {_WAIT_SECONDS} s"
+        if worker.card_id != card_id:
+            error = "another card has taken its place"
         return SelfTest(passed=error is None, error=error)
 
     async def _expire(self, hold: Hold) -> None:

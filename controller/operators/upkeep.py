@@ -1,13 +1,17 @@
 """Keeps a controller up with what operators decide at the others."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from cardhive.controller.operators.history import History
 from cardhive.controller.operators.holds import Holds
 from cardhive.controller.operators.limits import Limits
+from cardhive.host.bugs import describe_bug
 from cardhive.protocol.errors import UnavailableError
+
+_log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1.0
 
@@ -18,9 +22,12 @@ async def upkeep(holds: Holds, limits: Limits, history: History) -> AsyncIterato
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             for decisions in (limits, holds):
-                # While the database is away, the last decisions stand.
-                with suppress(UnavailableError):
+                try:
                     await decisions.refresh()
+                except UnavailableError:
+                    pass  # While the database is away, the last decisions stand.
+                except Exception as error:
+                    _log.error("cannot read the operators' decisions: %s", describe_bug(error))
 
     tasks = [asyncio.create_task(follow()), asyncio.create_task(history.run())]
     try:

@@ -96,7 +96,7 @@ function view() {
   const drawer = state.card && cardDrawer(notices());
   return [
     topBar(page),
-    banners(),
+    h("aside", { "aria-label": "Warnings" }, banners()),
     h(
       "main",
       { key: page.title, class: state.outage && "stale" },

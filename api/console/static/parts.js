@@ -22,7 +22,8 @@ export function facts(pairs) {
 export function table(headings, rows, whenEmpty) {
   if (!rows.length) return h("p.empty", whenEmpty);
   const kind = (column) => ({ class: headings[column].startsWith("#") && "numeric" });
-  const heading = (text, column) => h("th", kind(column), text.replace("#", ""));
+  const heading = (text, column) =>
+    h(text === "#" ? "td" : "th", kind(column), text.replace("#", ""));
   const cell = (content, column) =>
     h("td", { ...kind(column), "data-label": headings[column].replace("#", "") }, content);
   const row = ({ key, cells }) => h("tr", { key }, cells.map(cell));
