@@ -32,12 +32,17 @@ async def page(browser, stack):
     page, troubles, urls = await context.new_page(), [], []
     page.on("pageerror", lambda error: troubles.append(error))
     page.on("dialog", lambda dialog: troubles.append(dialog.message))
-    page.on("console", lambda it: "Failed to load" in it.text or troubles.append(it.text))
+    page.on("console", lambda it: is_harmless(it) or troubles.append(it.text))
     page.on("request", lambda request: urls.append(request.url))
     yield page
     await context.close()
     assert not troubles
     assert all(url.startswith(f"{stack.url}/console/") for url in urls)
+
+
+def is_harmless(message):
+    """Chromium also logs hints, and each reply with which the API refuses something."""
+    return message.type != "error" or "/console/api/" in message.location["url"]
 
 
 async def fill_in(page, first, second):
@@ -71,6 +76,12 @@ async def test_an_invitation_leads_in_once(page, api, new_operator):
     assert await page.evaluate("() => document.cookie") == ""
 
     await page.reload()
+    await button(page, "ann admin").click()
+    await button(page, "Change password").click()
+    await page.get_by_label("Present password").fill(PASSWORD)
+    await page.keyboard.press("Tab")
+    await fill_in(page, PASSWORD[::-1], PASSWORD[::-1])
+    await expect(page.get_by_role("status")).to_have_text("Your password is changed.")
     await button(page, "ann admin").click()
     await button(page, "Sign out").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
@@ -160,6 +171,8 @@ async def test_the_overview_follows_the_hive(page, stack, api, client, new_opera
     assert await client.verify("t", code(0))
     latency = page.get_by_role("region", name="Latency").locator("path.first")
     await expect(latency).to_have_attribute("d", re.compile(r"^M[\d.,MLh-]+$"))
+    await page.get_by_role("region", name="Queue").press("ArrowLeft")
+    await expect(page.locator(".axis")).to_have_text([re.compile(r"\d\d:\d\d:\d\d$")] * 4)
 
     await stack.farm.pull(2)
     try:

@@ -76,7 +76,12 @@ export function changePassword() {
   ask({
     title: "Change password",
     text: "This ends your other sessions.",
-    fields: [field("Present password", PASSWORD), newPasswordFields(false)],
+    fields: [
+      // It tells a password manager whose password this is.
+      h("input", { hidden: true, autocomplete: "username", value: state.session.name }),
+      field("Present password", PASSWORD),
+      newPasswordFields(false),
+    ],
     verb: "Change password",
     async submit(values) {
       const change = { password: values.password, new_password: chosenPassword(values) };
