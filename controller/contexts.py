@@ -85,7 +85,8 @@ class Contexts:
             )
             # Else an intruder could use up the tenant's share, and so hold off the rotation.
             admin = b"admin of " + order.record.id
-            if not answer:
+            is_given = bool(answer)
+            if not is_given:
                 self._pool.ration(admin)  # Making one writes to the card.
             try:
                 answer = answer or await self._pool.on_any_card(
@@ -96,8 +97,11 @@ class Contexts:
                 oldest = transcript.manifest.oldest
                 in_force = (it for it in transcript.manifests if it.key_version >= oldest)
                 sealed = ContextAnswer.verified(answer, order, *in_force).sealed
-            except (CardError, IntegrityError) as error:
+            except CardError as error:
                 raise InvalidInputError(str(error)) from None
+            except (IntegrityError, InvalidInputError) as error:
+                # A card's own answer that was damaged is not the caller's fault.
+                raise (InvalidInputError if is_given else IntegrityError)(str(error)) from None
             new = _Stored(encoded_order, answer, sealed)
             stored = await self._database.write(
                 lambda it: _insert(it, access, order, new), about=order.record.id
