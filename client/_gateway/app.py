@@ -10,6 +10,7 @@ from cardhive.client._gateway import (
     credits,
     key_uses,
     keys,
+    kms,
     modexp,
     privacyidea,
     tokens,
@@ -40,6 +41,8 @@ def gateway_app(
         app.include_router(router)
     for path in ("/v1/batch", "/v1/modexp", "/v1/modexp/many"):
         allow_large_body(app, path, _MAX_BATCH_BYTES)
+    app.include_router(kms.evaluation_routes(client))
+    app.include_router(kms.routes(client))
     app.include_router(credits.routes(client))
     app.include_router(users.login_routes(client))
     app.include_router(users.recovery_routes(client))
