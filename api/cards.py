@@ -25,7 +25,7 @@ def routes(controller: Controller) -> APIRouter:
     @router.post("/reports")
     async def report_card(report: CardReport, request: Request) -> Done:
         """Have a card that gave a wrong result quarantined for a while."""
-        await reports.take(request.state.caller.tenant, report.card)
+        await reports.take(request.state.caller, report.card)
         return Done()
 
     return router

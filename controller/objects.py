@@ -12,7 +12,7 @@ from cardhive.protocol import blob as blobs
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import CardError
 from cardhive.protocol.channel import SealedRequest
-from cardhive.protocol.codes import Effect, Flag, Operation, Status
+from cardhive.protocol.codes import Effect, Flag, Operation, Size, Status
 from cardhive.protocol.errors import (
     ConflictError,
     IntegrityError,
@@ -71,7 +71,7 @@ class Objects:
     ) -> Delivery:
         """A damaged blob counts as missing, so that its client sends the witness's copy."""
         try:
-            return await self._use(caller, request, row, submission)
+            return await self._use(caller, request, _as_expected(row, submission), submission)
         except DamagedBlobError:
             # Told so, these would go on as if the row were gone.
             if request.operation is Operation.DELETE or submission.instance is None:
@@ -80,9 +80,8 @@ class Objects:
             raise NotFoundError("the stored blob is damaged") from None
 
     async def _use(
-        self, caller: Caller, request: SealedRequest, found: Row | None, submission: Submission
+        self, caller: Caller, request: SealedRequest, row: Row, submission: Submission
     ) -> Delivery:
-        row = _as_expected(found, submission)
         work = _about(caller, request, row.blob, row.instance)
         if submission.avoid and request.operation.is_long:
             work = replace(work, avoid=frozenset(submission.avoid))
@@ -196,11 +195,11 @@ def _making(caller: Caller, request: SealedRequest, submission: Submission) -> C
 
 def _loose(caller: Caller, request: SealedRequest, submission: Submission) -> Row:
     """Any other blob must come from the store, so that a deleted key stays deleted."""
-    if Flag.LOOSE not in blobs.Header.of(submission.blob).flags or not submission.instance:
-        raise InvalidInputError("only a loose exponent comes with its request, and its instance")
-    return Row(
-        caller.tenant, request.object_id, submission.instance, 0, submission.blob, b"", b"", b""
-    )
+    if Flag.LOOSE not in blobs.Header.of(submission.blob).flags:
+        raise InvalidInputError("only a loose exponent comes with its request")
+    # Its audit record names no instance.
+    no_instance = bytes(Size.INSTANCE)
+    return Row(caller.tenant, request.object_id, no_instance, 0, submission.blob, b"", b"", b"")
 
 
 def _as_expected(row: Row | None, submission: Submission) -> Row:

@@ -22,9 +22,9 @@ from cardhive.controller.work import CardRequest
 from cardhive.controller.worker import Worker
 from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, Identity
-from cardhive.protocol.codes import ObjectType, Operation, Status
+from cardhive.protocol.codes import Operation, Status
 from cardhive.protocol.credits import Account
-from cardhive.protocol.errors import CardhiveError, UnavailableError
+from cardhive.protocol.errors import CardhiveError, OverloadedError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.messages import CardInfo, CardState
 from cardhive.protocol.transcript import Transcript
@@ -36,15 +36,15 @@ _WAIT_SECONDS = {Work.QUICK: 20, Work.SINGLE: 20, Work.SLOW: 150}
 GRACE_SECONDS = 3
 # A request that makes cards fail must not be tried on one after another.
 _MAX_FAULTS = 2
+_REPEATS_PER_CARD = 2
 # What a card says of a blob under hive keys that it has not got yet.
 _UNOPENED = (Status.BAD_CONTEXT, Status.BAD_BLOB, Status.KEY_COLD)
-_SLOW = (Operation.RESYNC, Operation.RESCALE)
+# The type of key that a client announces may be false, so it earns no quicker turn.
+_SLOW = (Operation.RESYNC, Operation.GENERATE_KEY, Operation.RESCALE)
 
 
-def _kind_of(request: CardRequest) -> Work:
-    operation = request.request.operation
-    finds_primes = operation is Operation.GENERATE_KEY and request.key_type is not ObjectType.P256
-    if operation in _SLOW or finds_primes:
+def _kind_of(operation: Operation) -> Work:
+    if operation in _SLOW:
         return Work.SLOW
     return Work.SINGLE if operation.is_long else Work.QUICK
 
@@ -77,6 +77,7 @@ class Pool:
         self._ready: dict[bytes, Worker] = {}
         self._purses: dict[Account, Mapping[bytes, int]] = {}
         self._travelling: Counter[Route] = Counter()
+        self._repeats: Counter[Hashable] = Counter()
         self._observers: Sequence[Observer] = ()
         self._rations = Rations()
         self._loop = asyncio.get_running_loop()
@@ -142,7 +143,7 @@ class Pool:
     async def execute(self, request: CardRequest) -> Answer | int:
         caller, operation = request.caller, request.request.operation
         key = request.head if operation.uses_warm_key else None
-        kind, route = _kind_of(request), route_of(request)
+        kind, route = _kind_of(operation), route_of(request)
         while True:
             job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, route)
             run = self._run_on(route, job) if isinstance(route, Route) else self._run(job)
@@ -215,12 +216,18 @@ class Pool:
 
     async def _run_on(self, route: Route, job: Job[Ticket]) -> Any:
         """The scheduler knows a route only while requests are on it."""
+        # Each set of cards to avoid is a queue of its own, which would never count as a flood.
+        repeating = Counter([job.tenant] if route.avoid else [])
+        if route.avoid and self._repeats[job.tenant] > _REPEATS_PER_CARD * (len(self._ready) + 2):
+            raise OverloadedError("this tenant has too many results waiting for a second card")
+        self._repeats += repeating
         self._travelling[route] += 1
         try:
             if self._travelling[route] == 1:
                 self._open(route)
             return await self._run(job)
         finally:
+            self._repeats -= repeating
             self._travelling[route] -= 1
             if not self._travelling[route]:
                 del self._travelling[route]
@@ -228,6 +235,11 @@ class Pool:
 
     def _open(self, route: Route) -> None:
         self._start(self._scheduler.serve(route, self._cards_on(route), self._loop.time()))
+
+    def able_for(self, request: CardRequest) -> list[bytes]:
+        """The ready cards that could take the request, if they had the credits for it."""
+        route = Route(None, request.key_type, request.avoid)
+        return [worker.card_id for worker in self._cards_on(route)]
 
     def _cards_on(self, route: Route) -> list[Worker]:
         return route.cards(

@@ -49,7 +49,11 @@ class Attestation(Document):
 
     def verify(self, transcript: Transcript) -> Attested:
         """A retired card may be in anyone's hands, so its word no longer counts."""
-        signer = transcript.require_active(self.card).admission.keys.signing
+        member = transcript.require_active(self.card)
+        # Until it has joined, anyone can give a card a manifest and keys of their own.
+        if not member.has_receipt:
+            raise IntegrityError(f"card {self.card.hex()} has not joined the hive")
+        signer = member.admission.keys.signing
         body = self.challenge + self.card + self.head + self.public
         message = crypto.statement(Purpose.ATTESTATION, transcript.manifest.fingerprint, body)
         crypto.verify(signer, self.signature, message, "the card's signature on the attestation")

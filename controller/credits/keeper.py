@@ -81,9 +81,17 @@ class CreditKeeper:
         while time.monotonic() < deadline:
             if request.account:
                 await self.require_credit(request.account)
+                if request.key_type or request.avoid:
+                    await self._fund_one_of(self._pool.able_for(request), request.account)
             if (answer := await self._pool.execute(request)) != Status.NO_CREDIT:
                 return answer
         raise UnavailableError("no card with credits took the request in time")
+
+    async def _fund_one_of(self, cards: Sequence[bytes], account: Account) -> None:
+        if self.ledger.toward(cards, account, self.is_reusable):
+            async with self.still(account):
+                if move := self.ledger.toward(cards, account, self.is_reusable):
+                    await self.purses.move(move)
 
     async def require_credit(self, account: Account) -> None:
         deadline = time.monotonic() + _MAX_WAIT_SECONDS

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
@@ -156,6 +156,17 @@ class Ledger:
         others = (it for it in self.accounts[account] if it not in self.leaving)
         heir = next(others, None) or self.roomiest(self.cards, reusable)
         return Move(account, card, heir, purse.balance) if heir else None
+
+    def toward(self, cards: Collection[bytes], account: Account, reusable: Reusable) -> Move | None:
+        """Brings some credits to one of these cards, if none of them has any."""
+        funded = self.funded(account)
+        if not funded or any(purse.card in cards for purse in funded):
+            return None
+        richest = max(funded, key=lambda purse: purse.balance)
+        own = (it for it in self.accounts[account] if it in cards and it not in self.leaving)
+        card = next(own, None) or self.roomiest((it for it in cards if it in self.cards), reusable)
+        amount = min(MIN_BLOCK, (richest.balance + 1) // 2)
+        return Move(account, richest.card, card, amount) if card else None
 
     def _cards_wanted(self, account: Account) -> int:
         share = self._traffic[account] / max(len(self._recent), MIN_BLOCK)

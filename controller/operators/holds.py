@@ -56,7 +56,7 @@ class Holds:
     async def quarantine(
         self, card_id: bytes, *, by: str, reason: str = "", seconds: float | None = None
     ) -> Hold:
-        """For a card in doubt. It signs for its past work, and keeps its credits.
+        """For a card in doubt. It signs for its past work. Without a time, it keeps its credits.
 
         After `seconds` it returns by itself, if it passes a self-test. A hold with a time never
         cuts short one that is in force: that one is returned instead.
@@ -177,7 +177,8 @@ class Holds:
     async def _withdraw(self, card_id: bytes, state: CardState) -> None:
         """Parked, the card loses no credit to its next reset, and leaves no gap in the audit."""
         try:
-            if state == "drained":
+            # A hold with a time may rest on one tenant's word, and must not cost others theirs.
+            if state == "drained" or ((hold := self.held.get(card_id)) and hold.until):
                 try:
                     await self._credits.evacuate(card_id)
                 except CardhiveError as error:

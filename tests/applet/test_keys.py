@@ -165,6 +165,7 @@ async def test_rescaling_takes_the_admins_order_for_exactly_this(card, ring):
         ({"old_instance": bytes(8)}, Outcome.WRONG_VERSION),
         ({"ordered_factor": 4}, Outcome.INVALID),
         ({"new_point": POINT}, Outcome.INVALID),
+        ({"new_point": crypto.point_of(curve_key(-3 * SCALAR % ORDER))}, Outcome.INVALID),
         ({"source": ring.keys[Usage.OPRF]}, Outcome.WRONG_USAGE),
     ]:
         assert await outcome(ring, ring.rescaling(3, **wrong)) is expected, wrong

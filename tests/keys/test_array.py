@@ -14,10 +14,14 @@ from cardhive.client import (
     NotFoundError,
     UnavailableError,
 )
+from cardhive.client._session import Request
 from cardhive.protocol import crypto
-from cardhive.protocol.codes import Instruction
+from cardhive.protocol.codes import Instruction, Operation, Outcome, Usage
+from cardhive.protocol.keys import Material, terms
+from cardhive.protocol.payloads import Creation
 from tests.client.rig import running_rig
 from tests.console.conftest import until
+from tests.credits.office import holdings, open_office
 from tests.keys.openssl import Peer, new_pem
 
 CARDS = 4
@@ -140,8 +144,8 @@ async def test_false_reports_take_only_a_quarter_of_the_cards(rig, stack, client
         return (await rig.http("POST", "/v1/reports", body, token))[0]
 
     async with Client((await stack.new_tenant()).directory) as other:
-        statuses = [await report(*it) for it in [(client, 0), (client, 1), (other, 2)]]
-    assert statuses == [200, 409, 409]
+        asked = [(client, 3), (client, 0), (client, 1), (other, 2)]
+        assert [await report(*it) for it in asked] == [409, 200, 409, 409]
     assert list(stack.controller.holds.held) == [card_at(stack, 0)]
     assert (await rig.http("POST", "/v1/reports", "{}"))[0] == 401
 
@@ -171,3 +175,50 @@ async def test_no_operand_or_key_crosses_the_controller_in_the_clear(rig, client
     wire = b"".join([*rig.apdus, *rig.responses])
     for number in (exponent, base, result, key.private_numbers().private_value):
         assert number.to_bytes(128)[-16:] not in wire
+
+
+async def test_a_loose_exponent_replaces_no_object(client):
+    await client.generate_key("k", "p256")
+    objects, material = client._objects, Material.of_exponent(2**1024 - 105, 3)
+    object_id, (secret, parts) = objects.id_of("key", "k"), material.packed()
+    payload = Creation(material.type, terms(material.type, Usage.MODEXP)).encode() + secret
+    preparing = Request(Operation.PREPARE_MODEXP, object_id, None, 0, payload, parts=parts)
+    made = await objects.session.send(preparing)
+    restoring = Request(Operation.RESTORE, object_id, made.result, 0, blob=made.delivery.blob)
+    assert (await objects.session.send(restoring)).outcome is Outcome.WRONG_USAGE
+    assert await client.sign("k", bytes(32))
+
+
+async def test_every_use_is_paid_and_audited_and_survives_a_rebuild(stack):
+    async with open_office(stack, metered=True) as office:
+        client = office.client
+        await office.grant(100)
+        await client.import_key("rsa", new_pem("rsa3072"))
+        await client.generate_key("ec", "p256", usage="derive")
+        await client.generate_key("mac", "hmac")
+        await client.import_exponent("x", 2**1024 - 105, 3)
+        await client.random(1)
+        await client.sign("rsa", bytes(32))
+        await client.modexp(11, 3, [2] * 8)
+        async with Client(office.directory, cross_check=1) as careful:
+            await careful.derive("ec", POINT)
+            await careful.mac("mac", b"")
+        assert await office.credits() == 87
+        report = await office.audit()
+        uses = {name: count for name, count in report.uses.items() if count}
+        assert uses.items() >= {"sign": 1, "modexp": 8, "derive": 2, "mac": 2}.items()
+        assert report.unseen_at_most == 0
+
+        keys = await client.list_keys()
+        await office.replace_witness()
+        assert await client.list_keys() == keys
+        assert await client.modexp_stored("x", [2]) == [8]
+
+
+async def test_a_report_strands_nobodys_credits(stack):
+    async with open_office(stack, metered=True) as victim:
+        await victim.enrol("t")
+        await victim.grant(9)
+        [index] = holdings(stack, victim.id)
+        await stack.controller.holds.quarantine(card_at(stack, index), by="tenant", seconds=60)
+        await victim.guess(9)

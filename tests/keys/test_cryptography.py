@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+from dataclasses import replace
 
 import pytest
 from cryptography import x509
@@ -102,3 +103,15 @@ async def test_an_imported_key_is_not_attested(client):
     await client.import_key("k", new_pem("p256"))
     with pytest.raises(InvalidInputError, match="imported"):
         await client.attest_key("k")
+
+
+async def test_only_a_card_that_has_joined_and_is_not_retired_attests(stack, client):
+    await client.generate_key("k", "p256")
+    attestation = parse(Attestation, await client.attest_key("k"), "it")
+    for change, cause in [({"has_receipt": False}, "not joined"), ({"retired": True}, "retired")]:
+        transcript = stack.transcript.copy()
+        transcript.members[attestation.card] = replace(
+            transcript.members[attestation.card], **change
+        )
+        with pytest.raises(CardhiveError, match=cause):
+            attestation.verify(transcript)

@@ -83,9 +83,13 @@ final class Audit {
             state[LONE] = 1;
             at = LONE_RECORD;
         }
-        at = Util.arrayCopyNonAtomic(message, (short) (Frame.OPERATION - RECORD_OPERATION),
-                io, at, RECORD_VERSION);
-        Util.arrayCopyNonAtomic(blob, Blob.VERSION, io, at, Size.VERSION);
+        short version = Util.arrayCopyNonAtomic(message,
+                (short) (Frame.OPERATION - RECORD_OPERATION), io, at, RECORD_VERSION);
+        Util.arrayCopyNonAtomic(blob, Blob.VERSION, io, version, Size.VERSION);
+        // The controller must write the same record, and cannot know a loose blob's instance.
+        if ((byte) (blob[Blob.FLAGS] & Flag.LOOSE) != 0) {
+            Bytes.zero(io, at, RECORD_OPERATION);
+        }
     }
 
     void markRefused() {

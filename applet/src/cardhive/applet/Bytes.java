@@ -114,12 +114,10 @@ final class Bytes {
         return a < b ? a : b;
     }
 
-    /** Restores the leading zeros that some cards strip from big numbers. */
+    /** Restores the leading zeros that some cards strip. The calls are the same with none. */
     static void padLeft(byte[] number, short at, short length, short width) {
-        if (length < width) {
-            copy(number, at, number, (short) (at + width - length), length);
-            zero(number, at, (short) (width - length));
-        }
+        Util.arrayCopyNonAtomic(number, at, number, (short) (at + width - length), length);
+        Util.arrayFillNonAtomic(number, at, (short) (width - length), (byte) 0);
     }
 
     static short wholeBlocks(short length) {

@@ -56,7 +56,7 @@ public final class HiveApplet extends Applet implements ExtendedLength {
         amendments = new Amendments(ram, curve, random, identity, hive, parcels);
         backup = new Backup(ram, labels, curve, hive, parcels);
         resealer = new Resealer(ram, sealer, hive, envelope);
-        selfTest = new SelfTest(ram, curve, random, identity, hashes, envelope);
+        selfTest = new SelfTest(ram, labels, curve, random, identity, hashes, envelope);
         Admin admin = new Admin(ram, labels, curve, hive);
         contexts = new ContextIssuer(ram, labels, curve, hive, admin, sealer);
 

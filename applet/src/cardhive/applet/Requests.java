@@ -178,7 +178,9 @@ final class Requests {
                 answers.reply(slot, frame, Effect.DELETE, Outcome.OK, (short) 0);
                 break;
             case Operation.RESTORE:
-                // The card vouches that a client's blob is whole, and its own.
+                // The card vouches that a client's blob is whole, and its own. Anyone who may
+                // use modexp can make a loose one under any id, so that must replace nothing.
+                Require.orRefuse((byte) (blob[Blob.FLAGS] & Flag.LOOSE) == 0, Outcome.WRONG_USAGE);
                 answers.reply(slot, frame, Effect.RESTORE, Outcome.OK, (short) 0);
                 answers.append(blob, Blob.INSTANCE, Size.INSTANCE);
                 break;

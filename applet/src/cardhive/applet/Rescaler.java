@@ -79,9 +79,9 @@ final class Rescaler {
     /** The order's point must be the product's. That catches a fault before the key is kept. */
     private void requireProduct() throws UserException {
         key.adopt();
-        curve.agree(key.scalar(), P256.GENERATOR, (short) 0);
-        if (!Bytes.equal(ram.scratch, (short) 0,
-                ram.io, (short) (KeyParts.POINT + 1), Size.SCALAR)) {
+        short length = curve.multiplyByWarmKey(key.scalar(), P256.GENERATOR, (short) 0);
+        short at = length == Size.POINT ? KeyParts.POINT : KeyParts.POINT + 1;
+        if (length == 0 || !Bytes.equal(ram.scratch, (short) 0, ram.io, at, length)) {
             key.drop();
             UserException.throwIt(Outcome.INVALID);
         }

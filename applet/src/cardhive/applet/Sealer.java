@@ -121,10 +121,11 @@ final class Sealer {
                 (short) (Size.BLOCK + length));
     }
 
-    /** In place of a header, a part's MAC covers the opened head's instance and terms. */
+    /** In place of a header, a part's MAC covers the head's instance, terms, type and flags. */
     private void address(byte[] head) {
         Bytes.copy(head, (short) 0, io, (short) 0, Blob.HEADER);
-        Bytes.copy(head, Blob.BODY, io, Blob.HEADER, Size.BLOCK);
+        short end = Bytes.copy(head, Blob.BODY, io, Blob.HEADER, (short) (Size.BLOCK - 2));
+        Bytes.copy(head, Blob.TYPE, io, end, (short) 2);
     }
 
     /** On one block, CBC with a zero IV is plain AES. Call {@link #reclaim}, whatever happens. */

@@ -20,15 +20,17 @@ final class SelfTest {
     private static final short ANSWER_SIZE = 4;
 
     private final Ram ram;
+    private final Labels labels;
     private final Curve curve;
     private final RandomData random;
     private final Identity identity;
     private final Hashes hashes;
     private final Envelope envelope;
 
-    SelfTest(Ram ram, Curve curve, RandomData random, Identity identity, Hashes hashes,
-            Envelope envelope) {
+    SelfTest(Ram ram, Labels labels, Curve curve, RandomData random, Identity identity,
+            Hashes hashes, Envelope envelope) {
         this.ram = ram;
+        this.labels = labels;
         this.curve = curve;
         this.random = random;
         this.identity = identity;
@@ -88,6 +90,14 @@ final class SelfTest {
         short end = curve.writeSignature(ram.frame, (short) 0);
         curve.verify(identity.signing.getPublic(), Purpose.CARD_ID);
         curve.requireSignature(ram.frame, (short) 0, end);
+
+        // Tenants' keys sign digests, which not every card can do.
+        labels.hash(Purpose.CARD_ID)
+                .doFinal(ram.frame, (short) 0, (short) 0, ram.scratch, (short) 0);
+        end = curve.signDigest(identity.signing.getPrivate(), ram.frame, (short) 1);
+        ram.frame[0] = (byte) end;
+        curve.verify(identity.signing.getPublic(), Purpose.CARD_ID);
+        curve.requireSignature(ram.frame, (short) 0, ++end);
     }
 
     /** An ECDH that took points off the curve would leak the import key to any tenant. */
