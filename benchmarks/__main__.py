@@ -32,6 +32,7 @@ ROWS = (
     "cpu",
     "store",
     "importing",
+    "tls",
     "scaling",
     "cluster",
     "virtual",
