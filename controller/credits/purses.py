@@ -8,7 +8,8 @@ from cardhive.controller.tickets import CalledOffError
 from cardhive.host.queues import KeyedLocks
 from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Instruction, Size
-from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
+from cardhive.protocol.credits import PURSES_PER_CARD, Account, Grant, PurseState
+from cardhive.protocol.errors import IntegrityError
 from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order, epoch_of
 
@@ -29,19 +30,15 @@ class Purses:
             self._pool.serve(account, {it.card: it.index for it in self._ledger.funded(account)})
 
     async def read(self, card_id: bytes, card: Card) -> set[Account]:
-        states: list[PurseState] = []
-        start = 0
-        while start < PURSES_PER_CARD:
-            listed = await card.command(Instruction.LIST_PURSES, p1=start)
-            reader, before = Reader(listed, "the list of purses"), len(states)
-            while reader.left:
-                states.append(PurseState.read(reader))
-            if len(states) - before < _PURSES_PER_LIST:
-                break
-            start = max(states[-1].serial[0], start) + 1
-        accounts = self._ledger.load(card_id, states)
+        accounts = self._ledger.load(card_id, await _listed(card))
         self.publish(accounts)
         return accounts
+
+    async def _read_one(self, card_id: bytes, card: Card, index: int) -> Purse:
+        state = PurseState.read(Reader(await _page(card, index), "the list of purses"))
+        purse = self._ledger.note(card_id, state)
+        self.publish([purse.account])
+        return purse
 
     async def open(self, card_id: bytes, card: Card, account: Account) -> Purse:
         """The account's purse on this card, which gets one if it has none."""
@@ -53,7 +50,10 @@ class Purses:
         old = self._ledger.cards[card_id].get(index)
         discard = bytes([bool(old and old.balance)])
         opened = await card.command(Instruction.OPEN_PURSE, account.encode() + discard, index)
-        purse = self._ledger.note(card_id, PurseState.decode(opened))
+        state = PurseState.decode(opened)
+        if state != PurseState(account, bytes([index]) + state.serial[1:], 0, 0):
+            raise IntegrityError("its word on a new purse arrived damaged")
+        purse = self._ledger.note(card_id, state)
         self.publish([old.account] if old else [])
         return purse
 
@@ -61,10 +61,11 @@ class Purses:
         """Returns whether the grant added anything."""
 
         async def grant(card: Card) -> bool:
-            state = PurseState.decode(await card.command(Instruction.GRANT, order.encode()))
-            before = self._ledger.purse(card_id, state.account)
-            self.publish([self._ledger.note(card_id, state).account])
-            return before is None or state.granted > before.granted
+            await card.command(Instruction.GRANT, order.encode())
+            index = Grant.of(order).serial[0]
+            before = self._ledger.cards[card_id].get(index)
+            after = await self._read_one(card_id, card, index)
+            return before is None or after.granted > before.granted
 
         return await self._pool.on_card(card_id, grant)
 
@@ -141,6 +142,8 @@ class Purses:
             purse.balance = max(purse.balance - given, 0) if given == amount else 0
             self._ledger.in_flight[account] = given
             self.publish([account])
+            if given != amount:  # The purse is empty, unless it was the voucher that was damaged.
+                await self._read_one(card_id, card, purse.index)
             return voucher
 
         return await self._pool.on_card(card_id, give)
@@ -149,3 +152,24 @@ class Purses:
         if purse := self._ledger.purse(card_id, account):
             return purse
         raise CalledOffError(f"card {card_id.hex()} no longer has this account's purse")
+
+
+async def _listed(card: Card) -> list[PurseState]:
+    states: list[PurseState] = []
+    start = 0
+    while start < PURSES_PER_CARD:
+        reader, before = Reader(await _page(card, start), "the list of purses"), len(states)
+        while reader.left:
+            states.append(PurseState.read(reader))
+        if len(states) - before < _PURSES_PER_LIST:
+            break
+        start = max(states[-1].serial[0], start) + 1
+    return states
+
+
+async def _page(card: Card, start: int) -> bytes:
+    """Asked for twice: nothing else would show damage, which could hide or discard credits."""
+    page = await card.command(Instruction.LIST_PURSES, p1=start)
+    if page != await card.command(Instruction.LIST_PURSES, p1=start):
+        raise IntegrityError("its list of purses arrived damaged")
+    return page

@@ -9,6 +9,7 @@ from cardhive.protocol.audit import NO_CHALLENGE
 from cardhive.protocol.codes import Instruction
 from cardhive.protocol.errors import UnavailableError
 from tests.client.otp import SECRET, code
+from tests.credits.office import Office
 from tests.pcsc.daemon import until
 from tests.stack import running_stack
 
@@ -65,6 +66,17 @@ async def test_a_deletion_whose_reply_is_damaged_is_finished(client):
     NoisyLink.instruction = Instruction.EXECUTE
     await client.delete_token("t")
     await client.enrol_token("t")
+
+
+async def test_a_damaged_list_of_purses_is_not_believed(stack):
+    office = Office(stack, await stack.new_tenant(metered=True))
+    async with office.client:
+        await office.grant(1)
+    NoisyLink.instruction = Instruction.LIST_PURSES
+    await stack.restart()
+    await until(lambda: stack.controller.pool.ready)
+    ledger = stack.controller.credits.ledger
+    assert [ledger.balance(account) for account in ledger.accounts] == [1]
 
 
 async def test_a_damaged_checkpoint_leaves_a_gap_and_no_bad_trail(stack, client, tmp_path):
