@@ -1,12 +1,13 @@
 """Where the file commands get data keys: a tenant's hive, several hives, or a public key."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cardhive.client._connection import connect
 from cardhive.client._kms.errors import UnwrapError
@@ -22,14 +23,12 @@ _TRIES_WHEN_OVERLOADED = 10
 
 @dataclass(frozen=True)
 class Keyring:
-    """Its loop runs only while keys are fetched, so a signal ends the work on a file at once."""
-
-    _runner: asyncio.Runner
+    _loop: asyncio.AbstractEventLoop
     _new: Callable[[], Awaitable[tuple[Header, bytes]]]
     _open: Callable[[Header], Awaitable[bytes]]
 
     def new(self, count: int) -> Sequence[tuple[Header, bytes]]:
-        return self._runner.run(_together([self._new] * count))
+        return _wait(self._loop, _together([self._new] * count))
 
     def open(self, headers: Sequence[Header]) -> Sequence[bytes | UnwrapError]:
         async def one(header: Header) -> bytes | UnwrapError:
@@ -38,7 +37,7 @@ class Keyring:
             except UnwrapError as error:
                 return error
 
-        return self._runner.run(_together(partial(one, header) for header in headers))
+        return _wait(self._loop, _together(partial(one, header) for header in headers))
 
 
 class OfflineKeys:
@@ -52,27 +51,43 @@ class OfflineKeys:
 @contextmanager
 def hive_keys(tenant: Path, context: str, id: str | None) -> Iterator[Keyring]:
     """Without an `id` it only opens, with the key that each header names."""
-    with _entered(connect(tenant, context)) as (runner, connection):
+    with _entered(connect(tenant, context)) as (loop, connection):
         kms = Kms(connection.objects)
-        yield Keyring(runner, partial(kms.new_header, id or ""), partial(kms.open, id=id))
+        yield Keyring(loop, partial(kms.new_header, id or ""), partial(kms.open, id=id))
 
 
 @contextmanager
 def threshold_keys(client: ThresholdClient) -> Iterator[Keyring]:
-    with _entered(client) as (runner, _):
-        yield Keyring(runner, client._new_header, client._open)
+    with _entered(client) as (loop, _):
+        yield Keyring(loop, client._new_header, client._open)
 
 
 @contextmanager
 def _entered(
     manager: AbstractAsyncContextManager[_Result],
-) -> Iterator[tuple[asyncio.Runner, _Result]]:
-    with asyncio.Runner() as runner:
-        entered = runner.run(manager.__aenter__())
+) -> Iterator[tuple[asyncio.AbstractEventLoop, _Result]]:
+    """On a loop with its own thread, which hears slower hives out while a long file is written."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, name="cardhive", daemon=True)
+    thread.start()
+    try:
+        entered = _wait(loop, manager.__aenter__())
         try:
-            yield runner, entered
+            yield loop, entered
         finally:
-            runner.run(manager.__aexit__(None, None, None))
+            _wait(loop, manager.__aexit__(None, None, None))
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def _wait(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _Result]) -> _Result:
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # After an interrupt.
 
 
 async def _together(calls: Iterable[Callable[[], Awaitable[_Result]]]) -> list[_Result]:

@@ -1,6 +1,7 @@
 """Shares of one key in five hives, of which three are needed."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -14,6 +15,7 @@ from cardhive.client import (
 )
 from cardhive.client._keys.curve import Curve
 from cardhive.client._kms.dealing import deal
+from cardhive.client._kms.keyring import threshold_keys
 from cardhive.protocol import crypto
 from tests.kms.vectors import BASE
 
@@ -100,6 +102,22 @@ async def test_a_silent_hive_and_a_lost_folder_hold_nothing_up(tenants, descript
     faults = faults_of(client)
     assert faults.keys() == {"whole", "x only"}
     assert faults["whole"] == "it did not answer in time"
+
+
+async def test_slower_hives_are_heard_out_while_a_file_is_written(
+    description, exchanges, monkeypatch
+):
+    def encrypt():
+        with threshold_keys(client) as keys:
+            keys.new(1)
+            deadline = time.monotonic() + 60
+            while len(exchanges) < 5 and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return len(exchanges)
+
+    monkeypatch.setattr("cardhive.client._kms.threshold._GRACE_SECONDS", 60)
+    client = ThresholdClient(description)
+    assert (await asyncio.to_thread(encrypt), client.faults) == (5, {})
 
 
 async def test_a_deal_that_fails_leaves_nothing(hives, tenants, tmp_path):
