@@ -13,6 +13,8 @@ from cardhive.protocol.payloads import (
     backoff_seconds,
 )
 
+_LAST_STORABLE_TIME = 2**63 - 1
+
 WRONG = Verdict(accepted=False, reason="wrong_code")
 REPLAYED = Verdict(accepted=False, reason="replayed")
 LOCKED = Verdict(accepted=False, reason="locked")
@@ -49,7 +51,9 @@ def settle(
     if outcome is Outcome.OK:
         if value < entry.next_counter:
             return entry, REPLAYED
-        entry = replace(entry, next_counter=value + 1, used_code=code, used_at=now)
+        entry = replace(
+            entry, next_counter=value + 1, used_code=code, used_at=min(now, _LAST_STORABLE_TIME)
+        )
         if forgive:
             return cleared(entry), Verdict(accepted=True)
         return replace(entry, unsettled=_one_less(entry), not_before=0), Verdict(accepted=True)
