@@ -25,7 +25,7 @@ define require_java
 @command -v mvn >/dev/null || $(call fail,Maven on PATH: mvn)
 endef
 
-.PHONY: build run test bench lint subset wheel cap lock clean
+.PHONY: build run test campaign bench lint subset wheel cap lock clean
 .DELETE_ON_ERROR:
 
 build: $(FARM) $(INSTALLED)
@@ -35,6 +35,9 @@ run: build
 
 test: build $(CHECKER)
 	$(BIN)/pytest $(ARGS)
+
+campaign: build
+	$(BIN)/python -m tests.campaign $(ARGS)
 
 bench: build $(BENCH_EXTRA)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,129 @@
+"""Rounds of mixed work under faults. After each, the site must recover and its books add up."""
+
+import asyncio
+import itertools
+import time
+from collections import Counter
+from random import Random
+from statistics import median
+
+from cardhive.client._connection import connect
+from tests.campaign.books import Books
+from tests.campaign.desk import Desk
+from tests.campaign.faults import OPENING, Faults, draw
+from tests.campaign.keys import KEY_USERS
+from tests.campaign.site import running_site
+from tests.campaign.tokens import HotpUser, RecoveringUser, TotpUser
+
+MIB = 1024 * 1024
+MAX_GROWTH_BYTES = 4 * MIB
+_ROUNDS_TO_JUDGE_MEMORY = 24
+_USERS = [*[HotpUser] * 8, TotpUser, RecoveringUser, *KEY_USERS]
+_SHORTEST_ROUND_SECONDS, _LONGEST_ROUND_SECONDS = 2, 12
+
+
+async def run_campaign(folder, *, seed, seconds, postgres=True, say=print):
+    """The opening rounds are run whatever `seconds` says. Returns the figures, or fails."""
+    async with (
+        running_site(folder, Random(f"{seed} relays"), postgres=postgres) as site,
+        connect(site.tenant, "default") as connection,
+    ):
+        campaign = _Campaign(site, connection, seed, seconds, say)
+        async with asyncio.TaskGroup() as tasks:
+            granting = tasks.create_task(campaign.books.keep_granting())
+            await campaign.run()
+            granting.cancel()
+        return campaign.conclude()
+
+
+class _Campaign:
+    def __init__(self, site, connection, seed, seconds, say):
+        self.books = Books(site, connection, Random(f"{seed} books"))
+        self._site, self._seed, self._seconds, self._say = site, seed, seconds, say
+        self._desk = Desk(site, self.books, Random(f"{seed} desk"))
+        self._choices = {}
+        for number, kind in enumerate(_USERS):
+            chance = Random(f"{seed} user {number}")
+            self._choices[kind(self._desk, chance, f"{kind.__name__}-{number}")] = chance
+        self._round_seconds = min(
+            max(seconds / 50, _SHORTEST_ROUND_SECONDS), _LONGEST_ROUND_SECONDS
+        )
+        self._struck = Counter()
+
+    async def run(self):
+        await self.books.grant(2000)
+        await asyncio.gather(*(user.create() for user in self._choices))
+        started = time.monotonic()
+        for number in itertools.count():
+            elapsed, is_opening = time.monotonic() - started, number < len(OPENING)
+            if elapsed > self._seconds and not is_opening:
+                return
+            chance = Random(f"{self._seed} round {number}")
+            spare_elders = elapsed > self._seconds / 4 and not is_opening
+            faults = Faults(self._site, chance, self._round_seconds, spare_elders)
+            drawn = OPENING[number] if is_opening else draw(chance)
+            kinds = list(filter(faults.can_strike, drawn))
+            names = [kind.__name__.replace("_", " ") for kind in kinds]
+            self._say(f"{elapsed:5.0f} s  round {number}: {', '.join(names) or 'calm'}")
+            await self._round(faults, kinds, chance)
+            self._struck.update(names)
+
+    async def _round(self, faults, kinds, chance):
+        calm = asyncio.Event()
+        errand = chance.choice([self.books.rotate, self.books.replay_a_grant, None, None])
+        async with asyncio.TaskGroup() as tasks:
+            for user in self._choices:
+                tasks.create_task(self._work(user, calm))
+            if errand:
+                tasks.create_task(_after(chance.uniform(0, self._round_seconds), errand))
+            strikes = [tasks.create_task(kind(faults)) for kind in kinds]
+            await asyncio.gather(asyncio.sleep(self._round_seconds), *strikes)
+            await self._site.until_whole()
+            calm.set()
+        await self.books.close_round(faults.excuses)
+        for node in self._site.nodes:
+            node.weigh()
+
+    async def _work(self, user, calm):
+        actions = user.actions()
+        while not calm.is_set():
+            (action,) = self._choices[user].choices(list(actions), actions.values())
+            await action()
+        await user.use()  # No object was lost.
+
+    def conclude(self):
+        bugs = [line for node in self._site.nodes for line in node.log() if " at:\n" in _text(line)]
+        assert not bugs, f"a server logged a bug: {bugs[0]}"
+        nodes = self._site.controllers
+        effects = {
+            "card replies damaged": sum(it.shelf.damaged for it in nodes),
+            "card replies lost": sum(it.shelf.unanswered for it in nodes),
+            "controller replies damaged": sum(it.cable.damaged for it in nodes),
+        }
+        return {
+            "answers": dict(self._desk.answers),
+            "tried again after": dict(self._desk.failures),
+            "faults": dict(self._struck) | effects,
+            "books": dict(self.books.totals),
+            "MiB in each third of a life": {it.name: _flat_memory(it) for it in self._site.nodes},
+        }
+
+
+async def _after(seconds, errand):
+    await asyncio.sleep(seconds)
+    await errand()
+
+
+def _text(line):
+    return line["message"] + line.get("exception", "")
+
+
+def _flat_memory(node):
+    """Caches fill in the first third. From the second to the last, memory must stay flat."""
+    if len(node.memory) < _ROUNDS_TO_JUDGE_MEMORY:
+        return "too short a life to judge"
+    third = len(node.memory) // 3
+    parts = node.memory[:third], node.memory[third:-third], node.memory[-third:]
+    first, second, last = map(median, parts)
+    assert last - second <= MAX_GROWTH_BYTES, f"{node.name} GROWS: {node.memory}"
+    return [round(it / MIB, 1) for it in (first, second, last)]
