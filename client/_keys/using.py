@@ -56,7 +56,7 @@ class Uses:
         payload = keys.signing(Scheme[scheme.upper()], hash_code, digest)
         return await self._checker.verified(
             asking(self._objects, entry, Operation.SIGN, payload),
-            partial(_verifies, public_key_of(entry.public_key), scheme, hash_name, digest),
+            partial(verifies, public_key_of(entry.public_key), scheme, hash_name, digest),
         )
 
     async def decrypt(self, name: str, ciphertext: bytes, hash_name: str, label: bytes) -> bytes:
@@ -117,7 +117,7 @@ class Uses:
         return await self._checker.compared(asking(self._objects, entry, operation, payload))
 
 
-def _verifies(
+def verifies(
     key: keys.PublicKey, scheme: str, hash_name: str, digest: bytes, signature: bytes
 ) -> bool:
     algorithm = _ALGORITHMS[hash_name]

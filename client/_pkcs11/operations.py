@@ -1,12 +1,11 @@
 """Operations under way. What needs a private key goes to a card, and the rest is done here."""
 
 from abc import ABC, abstractmethod
-from contextlib import suppress
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+from cryptography.hazmat.primitives.asymmetric import padding, rsa, utils
 
+from cardhive.client._keys.using import verifies
 from cardhive.client._pkcs11.catalogue import Catalogue
 from cardhive.client._pkcs11.codes import RefusalError, Result
 from cardhive.client._pkcs11.mechanisms import HASHES, Choice
@@ -110,17 +109,11 @@ class Signature(_WithKey):
         if len(signature) != self.size:
             raise RefusalError(Result.SIGNATURE_LEN_RANGE)
         name, digest = self._digest()
-        algorithm = HASHES[name]
-        hashed = utils.Prehashed(algorithm)
-        with suppress(InvalidSignature):
-            if isinstance(self._public_key, rsa.RSAPublicKey):
-                pss = padding.PSS(padding.MGF1(algorithm), algorithm.digest_size)
-                scheme = pss if self._scheme == "pss" else padding.PKCS1v15()
-                return self._public_key.verify(signature, digest, scheme, hashed)
+        if self._scheme == "ecdsa":
             r, s = map(int.from_bytes, (signature[:_SCALAR_SIZE], signature[_SCALAR_SIZE:]))
-            encoded = utils.encode_dss_signature(r, s)
-            return self._public_key.verify(encoded, digest, ec.ECDSA(hashed))
-        raise RefusalError(Result.SIGNATURE_INVALID)
+            signature = utils.encode_dss_signature(r, s)
+        if not verifies(self._public_key, self._scheme, name, digest, signature):
+            raise RefusalError(Result.SIGNATURE_INVALID)
 
 
 class _Oaep(_WithKey):

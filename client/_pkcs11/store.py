@@ -1,6 +1,5 @@
 """What PKCS #11 knows and the hive does not: certificates, and the names that tools gave keys."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field
 
 from cardhive.client._pkcs11.x509 import Certificate
+from cardhive.client._tenant import TenantFolder
 from cardhive.host.files import exclusive, explaining_os_errors, read_file, write_public
 from cardhive.protocol.documents import Base64, Document, Hex, parse
 from cardhive.protocol.errors import InvalidInputError
@@ -80,18 +80,10 @@ class Store:
         return contents
 
     def change(self, rule: Callable[[Contents], Contents]) -> None:
-        lock = self.path.with_suffix(".lock")
-        with exclusive(lock, wait=True):
-            self._leave_to_owner(lock)
+        # A lock file that root had made would shut the folder's owner out.
+        with exclusive(TenantFolder(self.path.parent).tenant_path, wait=True):
             data = rule(self.read()).to_file()
             if len(data) > MAX_FILE_BYTES:
                 raise InvalidInputError(f"{self.path} would grow past {MAX_FILE_BYTES} bytes")
             # Nothing in it is secret, and a server's user must still read it after root's change.
             write_public(self.path, data)
-
-    @staticmethod
-    def _leave_to_owner(path: Path) -> None:
-        if os.geteuid() == 0:
-            with explaining_os_errors("change the owner of", path):
-                folder = path.parent.stat()
-                os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)

@@ -1,5 +1,7 @@
 """Objects and sessions, as one application and its neighbours see them."""
 
+import asyncio
+
 import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
@@ -229,3 +231,13 @@ async def test_a_damaged_store_is_named_and_left_as_it_is(token, store, sdk, cap
     assert "from a newer release" in caplog.text
     assert store.read_text() == newer
     assert "unmade" not in ids(sdk)
+
+
+async def test_applications_that_write_at_once_lose_nothing(application, keys):
+    tokens = [await application() for _ in range(4)]
+    made = [
+        token.create_object({"CLASS": CERTIFICATE, "TOKEN": True, "VALUE": der(issue(keys["ec"]))})
+        for token in tokens * 3
+    ]
+    await asyncio.gather(*made)
+    assert len(await tokens[0].find(CLASS=CERTIFICATE)) == len(made)
