@@ -14,7 +14,12 @@ from cardhive.host.logs import REQUEST_ID_HEADER, request_id
 from cardhive.host.problems import MAX_PROBLEM_BYTES, error_from_problem
 from cardhive.host.tls import client_context
 from cardhive.protocol.documents import Document, parse
-from cardhive.protocol.errors import IntegrityError, InvalidInputError, UnavailableError
+from cardhive.protocol.errors import (
+    IntegrityError,
+    InvalidInputError,
+    UnauthorizedError,
+    UnavailableError,
+)
 
 _Reply = TypeVar("_Reply", bound=Document)
 
@@ -76,14 +81,20 @@ class Remote:
     ) -> _Reply:
         """Sending it again is safe: any controller gives a repeat its first answer."""
         timeout = _TIMEOUT if slow else _QUICK_TIMEOUT
-        urls, retries = self._spread.order(), _RETRIES
+        urls, retries, may_have_run = self._spread.order(), _RETRIES, False
         while True:
             url = urls.pop(0)
             try:
                 async with self._request(url, method, path, body, token, timeout) as response:
                     data = await _read(response, _MAX_REPLY_BYTES)
                 break
+            except UnauthorizedError:
+                # Sealed anew under the next context, a code that was accepted would be wrong.
+                if may_have_run:
+                    raise UnavailableError("a reply was lost as the context changed") from None
+                raise
             except UnavailableError as error:
+                may_have_run |= not isinstance(error, _NoConnectionError)
                 if urls:
                     continue
                 if not retries or not isinstance(error, _BrokenConnectionError):
@@ -156,10 +167,15 @@ def _explaining_faults(url: str) -> Iterator[None]:
     except aiohttp.ClientError as error:
         cause = getattr(error, "strerror", None) or "the connection broke"
         message = f"cannot reach the controller at {url}: {cause}"
-        raise _BrokenConnectionError(message) from None
+        is_unsent = isinstance(error, aiohttp.ClientConnectorError)
+        raise (_NoConnectionError if is_unsent else _BrokenConnectionError)(message) from None
 
 
 class _BrokenConnectionError(UnavailableError):
+    pass
+
+
+class _NoConnectionError(_BrokenConnectionError):
     pass
 
 

@@ -12,7 +12,7 @@ from cardhive.controller.objects import Objects
 from cardhive.controller.pool import Pool
 from cardhive.controller.work import reseal_context, reseal_object
 from cardhive.protocol.card import Card
-from cardhive.protocol.errors import CardhiveError, OverloadedError
+from cardhive.protocol.errors import CardhiveError, IntegrityError, OverloadedError
 
 _log = logging.getLogger(__name__)
 
@@ -103,6 +103,14 @@ class Resealer:
 
 
 async def _reseal(card: Card, old: Sealed) -> bytes | None:
-    if old.object_id is None:
-        return await reseal_context(card, old.blob)
-    return await reseal_object(card, old.tenant, old.object_id, old.blob)
+    """Twice, with one result: a blob that its reader damaged would replace every sound copy."""
+
+    async def reseal() -> bytes | None:
+        if old.object_id is None:
+            return await reseal_context(card, old.blob)
+        return await reseal_object(card, old.tenant, old.object_id, old.blob)
+
+    blob = await reseal()
+    if blob and blob != await reseal():
+        raise IntegrityError("a resealed blob arrived damaged")
+    return blob
