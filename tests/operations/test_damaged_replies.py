@@ -1,10 +1,15 @@
 """A reader may damage a card's reply, and the controller cannot check most of it."""
 
+from functools import partial
+from types import SimpleNamespace
+
+import aiohttp
 import pytest
 
-from cardhive.client import IntegrityError
+from cardhive.client import IntegrityError, _remote
 from cardhive.client._audit import verify_trails
 from cardhive.client._trail import export_trail
+from cardhive.controller.hive.resealer import _reseal
 from cardhive.protocol.audit import NO_CHALLENGE
 from cardhive.protocol.codes import Instruction
 from cardhive.protocol.errors import UnavailableError
@@ -77,6 +82,31 @@ async def test_a_damaged_list_of_purses_is_not_believed(stack):
     await until(lambda: stack.controller.pool.ready)
     ledger = stack.controller.credits.ledger
     assert [ledger.balance(account) for account in ledger.accounts] == [1]
+
+
+async def test_a_damaged_resealed_blob_is_not_stored(stack, client):
+    await client.enrol_token("t")
+    entry, pool = await client._objects.get("token", "t"), stack.controller.pool
+    tenant = client._objects.session.context.channel.tenant
+    old = SimpleNamespace(tenant=tenant, object_id=entry.object_id, blob=entry.blob)
+    NoisyLink.instruction = Instruction.RESEAL
+    assert await pool.on_any_card(tenant, partial(_reseal, old=old)) == entry.blob
+    assert NoisyLink.instruction is None
+
+
+async def test_a_reply_lost_across_a_rotation_is_no_wrong_code(stack, tenant, client, monkeypatch):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    read = _remote._read
+
+    async def lose_it(*_arguments):
+        monkeypatch.setattr(_remote, "_read", read)
+        await Office(stack, tenant).rotate()
+        raise aiohttp.ClientPayloadError
+
+    monkeypatch.setattr(_remote, "_read", lose_it)
+    with pytest.raises(UnavailableError):
+        await client.verify("t", code(0))
+    assert await client.verify("t", code(1))
 
 
 async def test_a_damaged_checkpoint_leaves_a_gap_and_no_bad_trail(stack, client, tmp_path):
