@@ -115,6 +115,8 @@ class Objects:
             if source is None:
                 raise NotFoundError("there is no such key to start from")
             work = replace(_about(caller, request, source.blob), key_id=source.id)
+            if not work.parts:
+                raise InvalidInputError("the object to start from is not an updatable key")
         answer = await self._make(work)
         if answer.effect is not Effect.CREATE:
             return Delivery(reply=answer.reply)
