@@ -4,7 +4,7 @@ The controller could offer old blobs and deleted objects, so the audit trail is 
 """
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from pathlib import Path
@@ -22,7 +22,7 @@ from cardhive.client._tenant import ContextFile, TenantFolder
 from cardhive.client._trail import export_trail
 from cardhive.client._witness import Entry, Witness
 from cardhive.protocol.codes import Operation
-from cardhive.protocol.errors import IntegrityError
+from cardhive.protocol.errors import ConflictError, ForbiddenError, IntegrityError
 from cardhive.protocol.keys import WARM_TYPES
 from cardhive.protocol.messages import StoredObject
 from cardhive.protocol.payloads import COUNTER_LIMIT, Description, Policy
@@ -68,6 +68,8 @@ async def _rebuild(connection: Connection, trail: Path, stack: ExitStack) -> Reb
         await for_each(entries, rebuilder.review)
     async for page in objects.stored():
         await for_each(filterfalse(rebuilder.is_mark, page), rebuilder.adopt)
+    async for entries in objects.witness.walk():
+        await for_each(entries, rebuilder.recall)
     return rebuilder.report
 
 
@@ -76,6 +78,7 @@ class _Rebuilder:
     objects: Objects
     tally: Tally
     report: Rebuilding
+    vouched_for: set[bytes] = field(default_factory=set)
 
     async def review(self, entry: Entry) -> None:
         """An outdated witness may have missed a deletion, or that a token was disabled."""
@@ -101,6 +104,27 @@ class _Rebuilder:
                 await self._adopt(stored)
         except IntegrityError as error:
             self.report.left_out.append(f"{stored.id.hex()}: {error}")
+
+    async def recall(self, known: Entry) -> None:
+        """A token that the controller kept back may have spent codes since the witness's backup."""
+        if known.object_id in self.vouched_for or known.deleting or known.kind not in _WITH_CODES:
+            return
+        history = self.tally.history(known.object_id, known.instance)
+        if history.version <= known.missed:
+            return
+        async with self.objects.turns.take(known.object_id):
+            with suppress(IntegrityError, ConflictError, ForbiddenError):
+                await self.objects.restore(known)
+                await self._adopt(
+                    StoredObject(id=known.object_id, label=known.label, blob=known.blob)
+                )
+            if known.object_id not in self.vouched_for:
+                # The witness has its version on the controller's word alone, so it counts as 0.
+                counter = _advanced(known, history, version=0, drift=0).next_counter
+                await self.objects.witness.change(
+                    known, lambda it: (replace(it, next_counter=max(it.next_counter, counter)), 0)
+                )
+                self.report.advanced.append(known.id)
 
     async def _adopt(self, stored: StoredObject) -> None:
         witness = self.objects.witness
@@ -128,7 +152,7 @@ class _Rebuilder:
             await witness.bury(entry)
             raise IntegrityError(f"{entry.id!r} may be a copy with spent codes: enrol it anew")
         if entry.kind in _WITH_CODES and history.version > card.header.version + entry.missed:
-            entry = _advanced(entry, card, history)
+            entry = _advanced(entry, history, card.header.version, card.drift)
             self.report.advanced.append(entry.id)
         if not known:
             # One that was enrolled as disabled reached a card only if it was enabled since.
@@ -137,6 +161,7 @@ class _Rebuilder:
             if entry.disabled:
                 self.report.disabled.append(entry.id)
         await witness.add(entry)
+        self.vouched_for.add(stored.id)
         self.report.objects += 1
 
     async def _entry(self, stored: StoredObject, card: Description) -> Entry:
@@ -170,12 +195,12 @@ def _merged(known: Entry, found: Entry) -> Entry:
     return replace(found, missed=known.missed, disabled=known.disabled, used_at=known.used_at)
 
 
-def _advanced(entry: Entry, card: Description, history: History) -> Entry:
+def _advanced(entry: Entry, history: History, version: int, drift: int) -> Entry:
     """Close every code that the missed operations could have accepted."""
-    missed = history.version - card.header.version - entry.missed
+    missed = history.version - version - entry.missed
     window = Policy.decode(entry.terms).window
     if entry.period:
-        floor = clock() // entry.period + max(card.drift, 0) + window + 1
+        floor = clock() // entry.period + max(drift, 0) + window + 1
     else:
         floor = entry.next_counter + missed * (window + 1)
     floor += min(history.resyncs, missed) * _RESYNC_REACH
