@@ -16,6 +16,7 @@ from cardhive.protocol.errors import (
     InvalidInputError,
     NotFoundError,
 )
+from cardhive.protocol.payloads import COUNTER_LIMIT
 
 MAX_TOKENS = 32
 MAX_PASSWORD_LENGTH = 512
@@ -49,10 +50,22 @@ class Logins:
         if any(self._tokens.was_last_used(entry, parts.code) for entry, parts in guesses):
             return Login(accepted=False, reason="replayed")
         guesses += _guesses_at_codes(codes, password)
-        refusals, damage = [], None
+        if not (user and any(recovery.has_pin(entry) for entry, _ in guesses)):
+            return await self._try_each(guesses, [], at, stray=token is None)
+        now = clock() if at is None else _input.number("the time", at, 0, COUNTER_LIMIT - 1)
+        async with self._codes.turn_at_pin(user, now) as refusal:
+            if refusal is None:
+                return await self._try_each(guesses, [], at, stray=True)
+        others = [guess for guess in guesses if not recovery.has_pin(guess[0])]
+        return await self._try_each(others, [refusal], at, stray=True)
+
+    async def _try_each(
+        self, guesses: list[_Guess], refusals: list[Verdict], at: int | None, *, stray: bool
+    ) -> Login:
+        damage = None
         for entry, parts in guesses:
             try:
-                verdict = await self._try(entry, parts, at, stray=token is None)
+                verdict = await self._try(entry, parts, at, stray=stray)
             except NotFoundError:
                 continue
             except IntegrityError as error:  # One damaged token must not shut out the others.

@@ -7,18 +7,20 @@ The token's seed is public, and plays no part.
 
 import re
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import filterfalse
 
 from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.hotp import HOTP
 
-from cardhive.client import _input
+from cardhive.client import _guesses, _input
 from cardhive.client._entry import Entry
 from cardhive.client._logins.passwords import DIGIT, LETTER_OR_DIGIT, PIN, Parts, ungrouped
 from cardhive.client._names import Label
 from cardhive.client._objects import Objects
 from cardhive.client._tokens import Tokens
+from cardhive.client._types import Verdict
 from cardhive.protocol.codes import Hash, ObjectType, Right
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 from cardhive.protocol.messages import MAX_PAGE
@@ -45,6 +47,18 @@ def is_spent(entry: Entry) -> bool:
     return entry.next_counter > _LAST_COUNTER
 
 
+def has_pin(entry: Entry) -> bool:
+    return (entry.mask or "").startswith(PIN)
+
+
+def _failures_at_pin(unspent: list[Entry]) -> int:
+    """Codes of one mask are all tried on the same password, which is one guess."""
+    by_mask: dict[str | None, int] = {}
+    for entry in filter(has_pin, unspent):
+        by_mask[entry.mask] = max(by_mask.get(entry.mask, 0), entry.failures)
+    return sum(by_mask.values())
+
+
 class RecoveryCodes:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
@@ -53,8 +67,18 @@ class RecoveryCodes:
         return await self._objects.witness.page("recovery", "", MAX_PAGE, _input.text("user", user))
 
     async def left(self, user: str) -> int:
-        unspent = (entry for entry in await self.of(user) if not is_spent(entry))
-        return sum(not _POLICY.is_locked(entry.failures) for entry in unspent)
+        unspent = list(filterfalse(is_spent, await self.of(user)))
+        at_pin = _failures_at_pin(unspent)
+        return sum(not _POLICY.is_locked(at_pin if has_pin(it) else it.failures) for it in unspent)
+
+    @asynccontextmanager
+    async def turn_at_pin(self, user: str, now: int) -> AsyncIterator[Verdict | None]:
+        """Gives why the PIN may not be tried now. Else each code would add its own guesses."""
+        async with self._objects.turns.take(self._objects.id_of("recovery", user)):
+            unspent = [it for it in await self.of(user) if has_pin(it) and not is_spent(it)]
+            failures = _failures_at_pin(unspent)
+            barriers = (_guesses.barrier(_POLICY, failures, it.not_before, now) for it in unspent)
+            yield next((it for it in barriers if it is not None), None)
 
     async def issue(self, user: str, count: int, pin: str | None) -> list[str]:
         """Each starts with a letter of its own, so that a login asks a card about one only."""
@@ -72,14 +96,17 @@ class RecoveryCodes:
 
     async def bring(self, user: str, codes: Sequence[str], pin: str | None) -> int:
         """Ids go by place in the list, so a second run revives no code, and no id betrays one."""
-        batch, added = self._objects.id_of("recovery", _input.text("user", user)).hex(), 0
-        known = {entry.id for entry in await self.of(user)}
-        for place, code in enumerate(checked_codes(codes)):
-            mask = (DIGIT if code.isdigit() else LETTER_OR_DIGIT) * len(code)
-            if (id := f"{batch}-{place:02}") not in known:
-                await self._enrol(id, user, code, mask, pin)
-                added += 1
-        return added
+        batch = self._objects.id_of("recovery", _input.text("user", user)).hex()
+        by_id = {f"{batch}-{place:02}": code for place, code in enumerate(checked_codes(codes))}
+        known = {entry.id for entry in await self.of(user) if entry.id.startswith(batch)}
+        # The last comes first, and so tells a list that broke off from one of another length.
+        if known and max(known) != max(by_id):
+            return 0
+        missing = sorted(by_id.keys() - known, reverse=True)
+        for id in missing:
+            mask = (DIGIT if by_id[id].isdigit() else LETTER_OR_DIGIT) * len(by_id[id])
+            await self._enrol(id, user, by_id[id], mask, pin)
+        return len(missing)
 
     async def revoke(self, user: str) -> None:
         self._objects.session.require(Right.DELETE)
