@@ -1,5 +1,7 @@
 """Which datagrams count as requests, and the replies to them. pyrad does the cryptography."""
 
+import hashlib
+
 from pyrad import packet
 
 from cardhive.client._radius.clients import RadiusClient
@@ -10,6 +12,11 @@ MAX_PACKET_BYTES = 4096
 _USER_NAME, _USER_PASSWORD, _PROXY_STATE, _MESSAGE_AUTHENTICATOR = 1, 2, 33, 80
 _BLOCK = 16
 _PASSWORD_SIZES = range(_BLOCK, 128 + 1, _BLOCK)
+
+
+def fingerprint(datagram: bytes) -> bytes:
+    """Anybody can pad a packet, since no authenticator covers what follows its stated length."""
+    return hashlib.sha256(datagram[: int.from_bytes(datagram[2:4])]).digest()
 
 
 class AccessRequest:

@@ -1,7 +1,6 @@
 """Answering on a UDP port, with bounded work and the same answer to a retransmission."""
 
 import asyncio
-import hashlib
 import logging
 import socket
 import time
@@ -19,7 +18,7 @@ from cardhive.client import (
 )
 from cardhive.client._logins.addresses import narrowest
 from cardhive.client._radius.clients import RadiusClient
-from cardhive.client._radius.packets import AccessRequest
+from cardhive.client._radius.packets import AccessRequest, fingerprint
 from cardhive.host.bugs import describe_bug
 from cardhive.host.logs import fields
 from cardhive.host.server import DRAIN_SECONDS
@@ -30,7 +29,8 @@ KEPT_SECONDS = 60
 MAX_KEPT = 20_000
 
 _Peer = tuple[str, int]
-_Key = tuple[_Peer, bytes]
+# By client and not by port, which a copy of a recorded packet can choose freely.
+_Key = tuple[str, bytes]
 
 _log = logging.getLogger("cardhive.radius")
 
@@ -82,7 +82,8 @@ class _Server(asyncio.DatagramProtocol):
     def _take(self, datagram: bytes, peer: _Peer) -> None:
         if (network := narrowest(self._clients, peer[0])) is None:
             raise InvalidInputError("no client has this address")
-        sender, key = self._clients[network], (peer, hashlib.sha256(datagram).digest())
+        sender = self._clients[network]
+        key = sender.name, fingerprint(datagram)
         self._forget_old_replies()
         if key in self._kept:
             self._transport.sendto(self._kept[key][1], peer)
@@ -92,14 +93,16 @@ class _Server(asyncio.DatagramProtocol):
             if is_full or self._load[sender.name] >= MAX_IN_FLIGHT_PER_CLIENT:
                 raise InvalidInputError("too many logins are under way")
             self._load[sender.name] += 1
-            self._in_flight[key] = asyncio.create_task(self._answer(request, sender, key))
+            self._in_flight[key] = asyncio.create_task(self._answer(request, sender, peer, key))
 
-    async def _answer(self, request: AccessRequest, sender: RadiusClient, key: _Key) -> None:
+    async def _answer(
+        self, request: AccessRequest, sender: RadiusClient, peer: _Peer, key: _Key
+    ) -> None:
         """Without a verdict there is no answer, so the client tries again, or another server."""
         try:
             reply = request.reply(accept=await self._accepts(request, sender))
             self._kept[key] = time.monotonic(), reply
-            self._transport.sendto(reply, key[0])
+            self._transport.sendto(reply, peer)
         except CardhiveError as error:
             _log.warning("a login has no verdict: %s", error, extra=fields(client=sender.name))
         except Exception as error:

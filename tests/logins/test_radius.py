@@ -108,6 +108,15 @@ async def test_a_retransmission_gets_the_same_answer_and_is_no_new_guess(serving
     assert await nas.ask(request("12" + code(0))) == REJECT
 
 
+async def test_a_copy_with_padding_or_from_another_port_is_no_new_guess(serving, client):
+    nas, packet = await serving(STRICT), request("12" + otp.WRONG)
+    other = Nas(nas.sock.getpeername(), "127.0.0.1")
+    with other.sock:
+        for asker, copy in ((nas, packet), (nas, packet + b"\0"), (other, packet)):
+            assert await asker.ask(copy) == REJECT
+    assert (await client.get_token("fob")).failures == 1
+
+
 @pytest.mark.parametrize("sender", [STRICT, LENIENT])
 async def test_what_is_not_authentic_gets_no_answer_and_spends_no_code(serving, sender):
     nas, password = await serving(sender, OTHERS), "12" + code(0)
