@@ -11,6 +11,11 @@ from cardhive.protocol.operators import OperatorInfo, Role
 MAX_OPERATORS = 1000
 INVITATION_SECONDS = 86_400
 
+# Whoever made a link has seen it, and could come back through it as somebody else.
+_VOID_INVITATIONS = """
+    UPDATE operators SET invitation = NULL, invited_until = NULL WHERE invited_by = ?
+"""
+
 
 class Accounts:
     def __init__(self, database: Database) -> None:
@@ -49,24 +54,38 @@ class Accounts:
     async def invite(self, name: str, *, by: str) -> tuple[str, int]:
         """A token with which to choose a password once, and its end. It voids the one before."""
         token, until = new_token(), int(time.time()) + INVITATION_SECONDS
-        query = "UPDATE operators SET invitation = ?, invited_until = ? WHERE name = ?"
-        await self._change(name, query, [digest("invitation", token), until], by, "operator.invite")
+        query = (
+            "UPDATE operators SET invitation = ?, invited_until = ?, invited_by = ? WHERE name = ?"
+        )
+        values = [digest("invitation", token), until, by]
+        await self._change(name, query, values, by, "operator.invite")
         return token, until
 
     async def set_role(self, name: str, role: Role, *, by: str) -> None:
         query = "UPDATE operators SET role = ? WHERE name = ?"
-        await self._change(name, query, [role], by, "operator.role", role)
+        await self._change(name, query, [role], by, "operator.role", role, ousts=role != "admin")
 
     async def remove(self, name: str, *, by: str) -> None:
         """Its sessions end with it."""
-        await self._change(name, "DELETE FROM operators WHERE name = ?", [], by, "operator.remove")
+        query = "DELETE FROM operators WHERE name = ?"
+        await self._change(name, query, [], by, "operator.remove", ousts=True)
 
     async def _change(
-        self, name: str, query: str, values: list[object], by: str, action: str, detail: str = ""
+        self,
+        name: str,
+        query: str,
+        values: list[object],
+        by: str,
+        action: str,
+        detail: str = "",
+        *,
+        ousts: bool = False,
     ) -> None:
         def change(connection: Connection) -> None:
             if not connection.execute(query, [*values, name]).rowcount:
                 raise NotFoundError("there is no such operator")
+            if ousts:
+                connection.execute(_VOID_INVITATIONS, [name])
             record(connection, by, action, name, detail)
 
         await self._database.write(change)

@@ -31,6 +31,7 @@ OPERATOR_TABLES = """
         -- Invitations and sessions are stored as hashes.
         invitation BLOB UNIQUE,
         invited_until INTEGER,
+        invited_by TEXT,
         last_login INTEGER
     );
     CREATE TABLE operator_sessions (

@@ -7,7 +7,7 @@ from cardhive.controller.operators import throttle
 from cardhive.controller.operators.log import record, record_wrong_password
 from cardhive.controller.operators.passwords import Hasher, digest, new_token
 from cardhive.host.database import Connection, Database
-from cardhive.protocol.errors import ForbiddenError, UnauthorizedError
+from cardhive.protocol.errors import ForbiddenError, OverloadedError, UnauthorizedError
 from cardhive.protocol.operators import NAME_PATTERN, Session
 
 SESSION_SECONDS = 12 * 3600
@@ -82,11 +82,19 @@ class Sessions:
 
     async def _check(self, name: str, password: str, address: str) -> str:
         """Returns the stored hash that the password matches."""
+        await self._database.read(
+            lambda it: throttle.require_allowance(it, name, address, int(time.time()))
+        )
         await self._database.write(lambda it: throttle.charge(it, name, address, int(time.time())))
         row = None
         if re.fullmatch(NAME_PATTERN, name):
             row = await self._database.lookup("SELECT password FROM operators WHERE name = ?", name)
-        if await self._hasher.matches(password, row[0] if row else None) and row:
+        try:
+            is_right = await self._hasher.matches(password, row[0] if row else None)
+        except OverloadedError:
+            await self._database.write(lambda it: throttle.refund(it, name, address))
+            raise
+        if is_right and row:
             await self._database.write(lambda it: throttle.refund(it, name, address))
             return str(row[0])
         # An unknown name is not logged, since it may be a password in the wrong field.

@@ -13,21 +13,27 @@ _CHARGE = """
 """
 
 
-def charge(connection: Connection, name: str, address: str, now: int) -> None:
-    """Count a guess before it is checked, so that guesses sent together gain nothing."""
-    connection.execute("DELETE FROM login_attempts WHERE paid_up_at < ?", [now])
+def require_allowance(connection: Connection, name: str, address: str, now: int) -> None:
+    """It only reads, so that a flood of refused guesses does not hold up the tenants' writes."""
     wait = 0
     for source, burst, seconds in _allowances(name, address):
-        connection.execute(_CHARGE, [source, now + seconds, seconds])
         query = "SELECT paid_up_at FROM login_attempts WHERE source = ?"
-        [paid_up_at] = connection.execute(query, [source]).fetchone()
-        wait = max(wait, paid_up_at - now - burst * seconds)
+        if row := connection.execute(query, [source]).fetchone():
+            wait = max(wait, row[0] - now - (burst - 1) * seconds)
     if wait:
         raise OverloadedError(f"too many wrong passwords: try again in {wait} s", wait)
 
 
+def charge(connection: Connection, name: str, address: str, now: int) -> None:
+    """Count a guess before it is checked, so that guesses sent together gain nothing."""
+    connection.execute("DELETE FROM login_attempts WHERE paid_up_at < ?", [now])
+    require_allowance(connection, name, address, now)
+    for source, _, seconds in _allowances(name, address):
+        connection.execute(_CHARGE, [source, now + seconds, seconds])
+
+
 def refund(connection: Connection, name: str, address: str) -> None:
-    """The guess was right."""
+    """The guess was right, or was never checked."""
     for source, _, seconds in _allowances(name, address):
         query = "UPDATE login_attempts SET paid_up_at = paid_up_at - ? WHERE source = ?"
         connection.execute(query, [seconds, source])
