@@ -17,6 +17,18 @@ _MEANINGS = {
     "restore": "tokens and keys handed back to the controller",
     "describe": "settings read",
     "public_key": "public keys read",
+    "import_key": "keys imported",
+    "decrypt": "ciphertexts decrypted, well formed or not",
+    "derive": "shared secrets derived by ECDH",
+    "evaluate": "blind evaluations, as for data keys",
+    "rescale": "updatable keys rotated",
+    "mac": "MACs computed",
+    "wrap": "keys wrapped under an AES key",
+    "unwrap": "wrapped keys opened, or found damaged",
+    "modexp": "numbers raised to a secret exponent",
+    "prepare_modexp": "exponents sealed for use, and not stored",
+    "random": "requests for random bytes",
+    "attest": "keys attested",
 }
 
 

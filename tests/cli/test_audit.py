@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from cardhive.cli.audit_report import _MEANINGS
+from cardhive.protocol.codes import Operation
 from tests.cli.processes import CHECKOUT
 from tests.cli.test_commands import enrol_fob
 from tests.gateway.caller import CODES, SECRET
@@ -82,3 +84,7 @@ def test_an_export_replaces_only_a_trail_or_an_empty_file(cardhive, trail):
     for path in ("trail", "empty"):
         cardhive("audit", "export", path, "--challenge=tomorrow")
         cardhive("audit", "verify", path, "--challenge=tomorrow")
+
+
+def test_every_operation_is_explained():
+    assert _MEANINGS.keys() == {operation.name.lower() for operation in Operation}
