@@ -16,7 +16,7 @@ from cardhive.cli.progress import bytes_bar, progress_bar
 from cardhive.client import InvalidInputError, KeyUpdate, ThresholdClient, UnwrapError, WrappingKey
 from cardhive.client._kms import files, lines, updates
 from cardhive.client._kms.keyring import Keyring, OfflineKeys, hive_keys, threshold_keys
-from cardhive.client._kms.run import STDIN, Run
+from cardhive.client._kms.run import STDIN, Run, standard_input
 
 app = typer.Typer(name="kms")
 
@@ -102,7 +102,8 @@ def update(
     if STDIN in paths:
         if len(paths) > 1 or json:
             raise InvalidInputError("- goes with no other path, and without --json")
-        sys.stdout.buffer.writelines(lines.updated(sys.stdin.buffer, factors))
+        with standard_input() as source:
+            sys.stdout.buffer.writelines(lines.updated(source, factors))
         return
     total = sum(files.measure(path)[0] for path in paths)
     with progress_bar("Updating", total) as advance:

@@ -58,7 +58,9 @@ def show(
     if out:
         if out.exists():  # Only an earlier one is replaced, and never a factor by a slip.
             read_document(PublicKeyFile, out)
-        write_public(out, PublicKeyFile(key=id, epoch=new.number, public_key=public_key).to_file())
+        expiry = new.entry.expiry or None
+        file = PublicKeyFile(key=id, epoch=new.number, public_key=public_key, expires_at=expiry)
+        write_public(out, file.to_file())
     facts = {
         "id": id,
         "usage": new.kind.name.lower(),
@@ -116,10 +118,10 @@ def confirm(
     with progress_bar("Checking", sum(files.measure(path)[0] for path in paths)) as advance:
         run = Run(advance, name_failure)
         for path in paths:
-            updates.check(path, id, epoch, run)
+            updates.check(path, id, {it.number: it.public_key for it in epochs}, run)
     facts = {"id": id, "epoch": epoch, "current": run.unchanged, "failed": run.failed}
     if run.failed:
-        sentence = f"The old epoch stays: {output.counted(run.failed, 'file')} may need it."
+        sentence = f"The old epoch stays: {output.counted(run.failed, 'path')} may need it."
         output.report(facts | {"confirmed": False}, sentence, json=json)
         raise typer.Exit(output.Status.REFUSED)
     found = f"Found {output.counted(run.unchanged, 'file')} at epoch {epoch}. " if paths else ""

@@ -23,8 +23,8 @@ class Curve:
         """One or two uncompressed points. A card without full-point ECDH gives each x alone."""
 
         def split(result: bytes) -> list[bytes]:
-            size = len(result) // len(points)
-            if size not in (Size.SCALAR, Size.POINT):
+            size, rest = divmod(len(result), len(points))
+            if rest or size not in (Size.SCALAR, Size.POINT):
                 raise IntegrityError("a card's products have the wrong length")
             return [result[at : at + size] for at in range(0, len(result), size)]
 

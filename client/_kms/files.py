@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -9,7 +10,7 @@ from typing import BinaryIO, Protocol
 from cardhive.client._kms import stream, tree
 from cardhive.client._kms.errors import UnwrapError
 from cardhive.client._kms.header import Header
-from cardhive.client._kms.run import STDIN, OutputError, Run, naming
+from cardhive.client._kms.run import STDIN, OutputError, Run, naming, standard_input
 from cardhive.host.files import explaining_os_errors, private_directory
 from cardhive.protocol.errors import InvalidInputError
 
@@ -134,6 +135,6 @@ def _write(target: Path, pieces: Iterator[bytes], run: Run, replace: bool = Fals
     run.done += 1
 
 
-def _open(source: Path) -> BinaryIO:
+def _open(source: Path) -> AbstractContextManager[BinaryIO]:
     """What the user names may be a link or a pipe."""
-    return open(0, "rb", closefd=False) if source == STDIN else source.open("rb")
+    return standard_input() if source == STDIN else source.open("rb")

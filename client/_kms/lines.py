@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO
 
+from cardhive.client._kms.header import MAGIC
 from cardhive.client._kms.updatable import KeyUpdate
 from cardhive.protocol.errors import InvalidInputError
 
 _MAX_LINE_BYTES = 64 * 1024
+_START = base64.b64encode(MAGIC)
 
 
 def updated(source: BinaryIO, factors: KeyUpdate) -> Iterator[bytes]:
@@ -24,6 +26,10 @@ def updated(source: BinaryIO, factors: KeyUpdate) -> Iterator[bytes]:
             if b"\r" in line:
                 raise InvalidInputError("it holds a carriage return: end lines with LF or CRLF")
             row, tab, text = line.rpartition(b"\t")
+            if _START in row.replace(text.strip(), b""):
+                raise InvalidInputError(
+                    "it holds a second wrapped key: give each a line of its own"
+                )
             if text := text.strip():
                 text = base64.b64encode(factors.apply(base64.b64decode(text, validate=True)))
         except binascii.Error:

@@ -1,9 +1,12 @@
 """What a command on files counts, and what it does about a file that fails."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from cardhive.protocol.errors import InvalidInputError
 
@@ -48,3 +51,17 @@ def naming(path: Path) -> Iterator[None]:
         if not isinstance(error, OutputError):
             error.args = (f"{name}: {error}",)
         raise
+
+
+@contextmanager
+def standard_input() -> Iterator[BinaryIO]:
+    """A parent may have left it non-blocking, and then a pause in a pipe would pass for its end."""
+    if sys.stdin is None:  # Its descriptor may be some other file's by now.
+        raise InvalidInputError("there is no standard input to read")
+    was_blocking = os.get_blocking(0)
+    os.set_blocking(0, True)
+    try:
+        with open(0, "rb", closefd=False) as file:
+            yield file
+    finally:
+        os.set_blocking(0, was_blocking)

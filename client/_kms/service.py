@@ -30,7 +30,7 @@ class Kms:
         if key.kind is Kind.UPDATABLE:
             if object_id is not None:
                 raise InvalidInputError("an updatable key takes no object_id")
-            return WrappingKey(id, key.number, key.public_key).wrap_data_key()
+            return _wrapping_key(id, key).wrap_data_key()
         if object_id is None:
             raise InvalidInputError("an OPRF key needs an object_id")
         return DataKey(await self._verified_oprf(key, oprf.input_of(object_id)))
@@ -49,7 +49,7 @@ class Kms:
         """A file's header and data key. Its object id is random, so that the file may be moved."""
         key = await self._newest(id)
         if key.kind is Kind.UPDATABLE:
-            return new_header(WrappingKey(id, key.number, key.public_key))
+            return new_header(_wrapping_key(id, key))
         header = Header(Kind.OPRF, id, key.number, key.public_key.fingerprint, os.urandom(SIZE))
         return header.sealed(await self._verified_oprf(key, header.value))
 
@@ -108,3 +108,7 @@ class Kms:
             # This may reach a card of the other kind.
             (second,) = await self._curve.multiply(key.entry, [neighbour.uncompressed])
         return oprf.settle(element, answer, second, key.public_key)
+
+
+def _wrapping_key(id: str, key: Epoch) -> WrappingKey:
+    return WrappingKey(id, key.number, key.public_key, key.entry.expiry or None)

@@ -5,6 +5,7 @@ counts, so no sign ever matters, and each step is one ECDH.
 """
 
 import os
+import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -28,7 +29,7 @@ from cardhive.client._kms.group import (
 from cardhive.client._kms.header import Header, Kind
 from cardhive.protocol import crypto
 from cardhive.protocol.documents import Document, Hex
-from cardhive.protocol.errors import InvalidInputError
+from cardhive.protocol.errors import ForbiddenError, InvalidInputError
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class PublicKeyFile(Document):
     key: KeyId
     epoch: Epoch
     public_key: PublicKey
+    expires_at: int | None = Field(default=None, ge=1)
 
 
 class FactorFile(Document):
@@ -67,14 +69,17 @@ class FactorFile(Document):
 class WrappingKey:
     """The public half of one epoch of an updatable key. It wraps with no hive and no tenant."""
 
-    def __init__(self, key: str, epoch: int, public_key: Point) -> None:
+    def __init__(
+        self, key: str, epoch: int, public_key: Point, expires_at: int | None = None
+    ) -> None:
         self.key, self.epoch, self._public_key = key, epoch, public_key
+        self._expires_at = expires_at
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """`path` is from `cardhive kms show --out`."""
         file = read_document(PublicKeyFile, path)
-        return cls(file.key, file.epoch, Point.decode(file.public_key))
+        return cls(file.key, file.epoch, Point.decode(file.public_key), file.expires_at)
 
     def wrap_data_key(self) -> DataKey:
         header, key = new_header(self)
@@ -82,7 +87,9 @@ class WrappingKey:
 
 
 def new_header(key: WrappingKey) -> tuple[Header, bytes]:
-    """With its data key."""
+    """With its data key. No card is asked, so none would say that the key has expired."""
+    if key._expires_at and key._expires_at <= time.time():
+        raise ForbiddenError(f"the key {key.key!r} has expired, so nothing would open this again")
     r, y = crypto.new_key(), key._public_key
     w = r.public_key().public_numbers().x.to_bytes(SIZE)
     header = Header(Kind.UPDATABLE, key.key, key.epoch, y.fingerprint, w)

@@ -2,11 +2,12 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from cardhive.client._kms import tree
 from cardhive.client._kms.errors import OldEpochError, WrongKeyError
+from cardhive.client._kms.group import Point
 from cardhive.client._kms.header import FIXED_SIZE, Header, Kind, NotEncryptedError
 from cardhive.client._kms.run import Run
 from cardhive.client._kms.updatable import KeyUpdate
@@ -34,17 +35,29 @@ def update(source: Path, factors: KeyUpdate, run: Run) -> None:
     _visit(source, factors.key, visit, run)
 
 
-def check(source: Path, id: str, epoch: int, run: Run) -> None:
-    """Fails each file that is at an earlier epoch, or too damaged to tell."""
+def check(source: Path, id: str, epochs: Mapping[int, Point], run: Run) -> None:
+    """Fails each file of the key that its newest epoch would not open, or too damaged to tell.
+
+    `epochs` has the public keys. A number is not enough: after a restored backup, two rotations
+    can each have made an epoch of that number.
+    """
+    newest = max(epochs)
 
     def visit(_path: Path, header: Header) -> None:
-        if (header.kind, header.key) != (Kind.UPDATABLE, id):
-            raise header.wrong_key(id)
-        if header.epoch < epoch:
+        under = [it for it, key in epochs.items() if header.is_under(Kind.UPDATABLE, key)]
+        is_named = (header.kind, header.key) == (Kind.UPDATABLE, id)
+        if newest in under:
+            run.unchanged += 1
+        elif under or (is_named and header.epoch < newest):
             raise OldEpochError(f"old epoch: it is still at epoch {header.epoch}")
-        run.unchanged += 1
+        else:
+            raise header.wrong_key(id)
 
+    before = run.unchanged + run.failed
     _visit(source, id, visit, run)
+    if run.unchanged + run.failed == before:
+        with run.attempt(source):
+            raise InvalidInputError(f"it holds no file of {id!r}: is its storage mounted?")
 
 
 def _visit(source: Path, id: str, visit: Callable[[Path, Header], None], run: Run) -> None:

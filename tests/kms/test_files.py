@@ -28,6 +28,7 @@ FACTORS = [3**100, 5**90, 7**80]
 KEYS = [11**70]
 for factor in FACTORS:
     KEYS.append(KEYS[-1] * factor % ORDER)
+EPOCHS = {1: KEYS[0] * G, 2: KEYS[1] * G}
 
 
 class Keys:
@@ -257,7 +258,7 @@ def test_an_interrupted_update_resumes(folder, vault, tmp_path):
     first = Run(interrupt)
     with pytest.raises(KeyboardInterrupt):
         updates.update(vault, update_from(1), first)
-    updates.check(vault, "k", 2, checked := Run(on_failure=lambda _: None))
+    updates.check(vault, "k", EPOCHS, checked := Run(on_failure=lambda _: None))
     assert (checked.unchanged, checked.failed) == (8, 13)
     updates.update(vault, update_from(1), second := Run())
     assert (second.unchanged, second.done) == (8, 13)
@@ -321,3 +322,8 @@ def test_no_wrapped_key_passes_for_a_rows_id():
     assert [*lines.updated(io.BytesIO(old + b"\t\n"), update_from(1))] == [new + b"\n"]
     with pytest.raises(InvalidInputError, match="carriage return"):
         next(lines.updated(io.BytesIO(b"1\t" + old + b"\r2\t" + old), update_from(1)))
+    other = base64.b64encode(Keys().public.wrap_data_key().wrapped)
+    with pytest.raises(InvalidInputError, match="second wrapped key"):
+        next(lines.updated(io.BytesIO(b"1\t" + other + b"\t" + old), update_from(1)))
+    by_value = lines.updated(io.BytesIO(old + b"\t" + old), update_from(1))
+    assert [*by_value] == [old + b"\t" + new + b"\n"]

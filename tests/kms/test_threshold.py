@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -16,6 +17,7 @@ from cardhive.client import (
 from cardhive.client._keys.curve import Curve
 from cardhive.client._kms.dealing import deal
 from cardhive.client._kms.keyring import threshold_keys
+from cardhive.client._session import Session
 from cardhive.protocol import crypto
 from tests.kms.vectors import BASE
 
@@ -102,6 +104,21 @@ async def test_a_silent_hive_and_a_lost_folder_hold_nothing_up(tenants, descript
     faults = faults_of(client)
     assert faults.keys() == {"whole", "x only"}
     assert faults["whole"] == "it did not answer in time"
+
+
+async def test_an_answer_of_an_odd_length_spoils_no_other(tenants, description, monkeypatch):
+    async with Client(tenants[0]) as first:
+        liar, send = (await first._objects.get("key", "k")).instance, Session.send
+
+    async def lengthened(session, request):
+        reply = await send(session, request)
+        return replace(reply, result=reply.result + b"!") if request.instance == liar else reply
+
+    monkeypatch.setattr(Session, "send", lengthened)
+    monkeypatch.setattr("cardhive.client._kms.threshold._GRACE_SECONDS", 60)
+    async with ThresholdClient(description) as client:
+        assert await client.unwrap_data_key(VECTOR["input"]) == VECTOR["output"]
+    assert faults_of(client) == {"whole": "a card's products have the wrong length"}
 
 
 async def test_slower_hives_are_heard_out_while_a_file_is_written(
