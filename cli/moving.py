@@ -46,12 +46,10 @@ def move_witness(tenant: Tenant, to: To, json: Json = False) -> None:
     """Move the witness to PostgreSQL, for gateways on several hosts. Stop the gateways first."""
     folder = TenantFolder(tenant)
     before = folder.read_tenant()
-    if before.witness and not folder.witness_path.exists():
+    if before.witness:
         raise ConflictError(f"the witness is in {folder.witness_location()} already")
     after = before.model_copy(update={"witness": to})
     target = before.witness_at(to)
-    if before.witness not in (None, to):
-        raise ConflictError(f"a move to {folder.witness_location()} has begun: give that URL again")
     require_driver()
     from cardhive.host.postgres.move import move
 

@@ -160,7 +160,7 @@ class _Rebuilder:
             entry = replace(entry, disabled=dormant or await self._is_marked(entry))
             if entry.disabled:
                 self.report.disabled.append(entry.id)
-        await witness.add(entry)
+        await witness.add(entry, over=known)
         self.vouched_for.add(stored.id)
         self.report.objects += 1
 

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import AsyncIterator, Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,7 +15,8 @@ from cardhive.host.database import Connection, Database
 from cardhive.host.location import Location
 from cardhive.host.pulse import take_pulse
 from cardhive.host.queues import KeyedLocks
-from cardhive.protocol.errors import InvalidInputError, NotFoundError
+from cardhive.host.schema import moved_path
+from cardhive.protocol.errors import ConflictError, InvalidInputError, NotFoundError
 
 _Result = TypeVar("_Result")
 
@@ -33,6 +34,7 @@ _PUT = f"""
         {", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[1:])}
 """
 _UPDATE = f"UPDATE objects SET {' = ?, '.join(_COLUMNS[_CHANGING:])} = ? WHERE object_id = ?"
+_GRAVE = "SELECT 1 FROM tombstones WHERE object_id = ? AND instance = ?"
 _BURY = """
     INSERT INTO tombstones VALUES (?, ?, ?, ?)
     ON CONFLICT (object_id, label_hash) DO UPDATE SET instance = excluded.instance
@@ -69,6 +71,16 @@ def _find(connection: Connection, object_id: bytes) -> Entry | None:
     return _entry(row) if row else None
 
 
+def _state(entry: Entry | None) -> Entry | None:
+    """Without the copy of the blob, which any use may renew."""
+    return replace(entry, blob=b"", tail=b"") if entry and not entry.deleting else None
+
+
+def _is_lost(path: Path) -> bool:
+    """One that has moved needs no rebuild, and opening it says so."""
+    return not path.exists() and not moved_path(path).exists()
+
+
 def unknown(kind: Kind) -> NotFoundError:
     return NotFoundError(f"there is no {kind} with this id")
 
@@ -83,7 +95,7 @@ class Witness:
         if (
             not create
             and isinstance(location, Path)
-            and not await asyncio.to_thread(location.exists)
+            and await asyncio.to_thread(_is_lost, location)
         ):
             raise InvalidInputError(
                 f"the witness {location} is missing: the admin can run `cardhive witness rebuild`"
@@ -164,8 +176,16 @@ class Witness:
             about=object_id,
         )
 
-    async def add(self, entry: Entry) -> None:
+    async def add(self, entry: Entry, *, over: Entry | None = None) -> None:
+        """`over` is the entry that the caller found, and means to replace.
+
+        A turn can be lost unnoticed. Writing blindly could then undo a spent code or a deletion.
+        """
+
         def add(connection: Connection) -> None:
+            buried = connection.execute(_GRAVE, [entry.object_id, entry.instance]).fetchone()
+            if buried or _state(_find(connection, entry.object_id)) != _state(over):
+                raise ConflictError(f"another process changed {entry.id!r} meanwhile: try again")
             connection.execute(
                 "DELETE FROM tombstones WHERE object_id = ? AND label = ?",
                 [entry.object_id, entry.label],

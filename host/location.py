@@ -9,10 +9,10 @@ from cardhive.protocol.errors import InvalidInputError
 
 POSTGRES_FORM = "postgresql://USER@HOST/DATABASE"
 _SQLITE = "sqlite:///"
-# A stray @ or / in a password would make part of it a host's name, which errors then repeat.
-_POSTGRES = re.compile(
-    r"postgres(ql)?://([^@/?\s\0]*@)?(?P<place>[^@/?\s\0]*(/[^@?\s\0]*)?)(\?[^@\s\0]*)?"
-)
+# After a slip, a password could pass for a host, a port or a database, which errors then repeat.
+_HOST = r"(\[[^\]@/?,\s\0]*\]|[^\[@/?:,=\s\0]*)(:[0-9]{0,5})?"
+_PLACE = rf"{_HOST}(,{_HOST})*(/[^@?=\s\0]*)?"
+_POSTGRES = re.compile(rf"postgres(ql)?://([^@/?\s\0]*@)?(?P<place>{_PLACE})(\?[^@\s\0]*)?")
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +26,7 @@ class Postgres:
         if not _POSTGRES.fullmatch(self.url):
             raise InvalidInputError(
                 f"a PostgreSQL URL looks like {POSTGRES_FORM}, "
-                "with any space, @, / or ? inside a part percent-encoded"
+                "with any space, @, /, = or ? inside a part percent-encoded"
             )
 
     def __repr__(self) -> str:

@@ -33,7 +33,7 @@ _SETTINGS = """
     SET idle_in_transaction_session_timeout = {silence_ms:d};
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false)
-        WHERE current_setting('synchronous_commit') = 'off'
+        WHERE current_setting('synchronous_commit') <> 'remote_apply'
 """
 
 

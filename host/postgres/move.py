@@ -36,14 +36,17 @@ def move(
     application_id: int,
     switch: Callable[[], None] = lambda: None,
 ) -> dict[str, int]:
-    """Copy, compare, commit, call `switch`, and set the file aside. Returns the rows by table.
+    """Copy, compare, commit, set the file aside, and call `switch`. Returns the rows by table.
 
-    After an interruption the file is still the database, and the same call finishes the job.
+    In this order, the file and the copy are never both in use. After an interruption the same
+    call finishes the job.
     """
     source = source.resolve()
-    file = open_and_migrate(source, migrations, application_id, False, BUSY_TIMEOUT_SECONDS)
+    is_aside = not source.exists() and moved_path(source).exists()
+    path = moved_path(source) if is_aside else source
+    file = open_and_migrate(path, migrations, application_id, False, BUSY_TIMEOUT_SECONDS)
     with closing(file):
-        _take_for_ourselves(file, source)
+        _take_for_ourselves(file, path)
         with (
             explaining_faults(),
             explaining_refusals(target),
@@ -52,11 +55,11 @@ def move(
         ):
             session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             migrate(session, target, migrations, application_id, create=True)
-            counts = _copy(file, session, target)
-        switch()
+            counts = _copy(file, session, target, only_compare=is_aside)
         with explaining_os_errors("rename", source):
-            source.replace(moved_path(source))
+            path.replace(moved_path(source))
             sync_directory(source.parent)
+        switch()
     return counts
 
 
@@ -71,7 +74,10 @@ def _take_for_ourselves(file: sqlite3.Connection, path: Path) -> None:
         raise ConflictError(f"{path} is in use: stop all that has it open ({error})") from None
 
 
-def _copy(file: sqlite3.Connection, session: Session, target: Postgres) -> dict[str, int]:
+def _copy(
+    file: sqlite3.Connection, session: Session, target: Postgres, *, only_compare: bool
+) -> dict[str, int]:
+    """A file that was set aside may be long out of date, so it is never copied again."""
     tables = [name for (name,) in file.execute(_TABLES)]
     ours = {name: _sum(file.execute(f'SELECT * FROM "{name}"')) for name in tables}
 
@@ -80,6 +86,10 @@ def _copy(file: sqlite3.Connection, session: Session, target: Postgres) -> dict[
         return {name: _sum(cursor.stream(f'SELECT * FROM "{name}"'.encode())) for name in tables}
 
     found = theirs()
+    if only_compare and found != ours:
+        raise ConflictError(
+            f"the file has moved to PostgreSQL already, and {target} does not hold the same rows"
+        )
     if not any(it.rows for it in found.values()):
         for name in tables:
             _copy_table(file, session, name)

@@ -8,6 +8,7 @@ import pytest
 from cardhive.client import (
     CardhiveError,
     Client,
+    ConflictError,
     IntegrityError,
     NotFoundError,
     UnavailableError,
@@ -207,3 +208,22 @@ async def test_a_key_with_a_damaged_part_is_mended_at_its_next_use(rig, tenant, 
     damage(rig, tenant)
     await rig.stack.restart()
     assert len(await client.sign("k", bytes(32))) == 256
+
+
+async def test_a_lost_turn_undoes_no_spent_code_and_no_deletion(client):
+    await client.enrol_token("t", "hotp", secret=SECRET)
+    witness, seen = client._objects.witness, await client._objects.get("token", "t")
+    await witness.add(seen, over=seen)
+
+    async def too_late():
+        """As an enrolment and a rebuild would write, had their turns been lost since."""
+        for over in (None, seen):
+            with pytest.raises(ConflictError, match="meanwhile"):
+                await witness.add(seen, over=over)
+
+    assert await client.verify("t", code(0))
+    await too_late()
+    assert (await client.get_token("t")).counter == 1
+    await client.delete_token("t")
+    await too_late()
+    assert await witness.find(seen.object_id) is None

@@ -214,6 +214,28 @@ async def test_no_error_repeats_a_password(server, password):
     assert "hunter2" not in str(Postgres("postgresql://ann:hunter2@db/hive?password=hunter2"))
 
 
+@pytest.mark.parametrize(
+    "rest", ["ann:hunter2", "ann:hunter2/hive", "db/hive&password=hunter2", "db;password=hunter2"]
+)
+def test_a_misplaced_password_is_not_taken_for_a_name(rest):
+    with pytest.raises(InvalidInputError, match="URL looks like") as refusal:
+        parse_location(f"postgresql://{rest}")
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("place", ["", "/hive", "a:5432,[::1]:5433,c/hive", "%2Frun:5432/hive"])
+def test_each_form_of_host_is_taken(place):
+    assert str(parse_location(f"postgresql://ann:a=b@{place}?port=1")) == f"postgresql://{place}"
+
+
+@pytest.mark.parametrize("setting", ["off", "local", "remote_write", "remote_apply"])
+async def test_a_commit_waits_for_the_synchronous_standbys_disk(location, setting):
+    lax = replace(location, url=f"{location.url}?options=-csynchronous_commit%3D{setting}")
+    async with opened(lax) as database:
+        expected = setting if setting == "remote_apply" else "on"
+        assert await database.lookup("SHOW synchronous_commit") == (expected,)
+
+
 @pytest.mark.parametrize("ending", ["?connect_timeout=soon", "?nonsense=1", "%ff", "\ud800", " "])
 async def test_a_bad_url_is_refused(server, ending):
     with pytest.raises(InvalidInputError, match="URL"):

@@ -86,18 +86,35 @@ async def test_a_copy_that_differs_is_undone(server, file, location):
     assert not schemas(server, location)
 
 
-async def test_an_interrupted_move_goes_on_unless_the_file_has_changed(server, file):
-    def interrupt():
-        raise KeyboardInterrupt
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+async def test_an_interrupted_move_goes_on_unless_the_file_has_changed(server, file, monkeypatch):
+    def move_until_the_rename(location):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(type(file), "replace", interrupt)
+            move(file, location)
 
     first, second = server.new_database(), server.new_database()
-    with pytest.raises(KeyboardInterrupt):
-        move(file, first, switch=interrupt)
+    move_until_the_rename(first)
     database = await open_at(file)
     await database.change("DELETE FROM items")
     await database.close()
     with pytest.raises(ConflictError, match="holds other rows"):
         move(file, first)
-    with pytest.raises(KeyboardInterrupt):
-        move(file, second, switch=interrupt)
+    move_until_the_rename(second)
     assert move(file, second) == {"owners": 3, "items": 0}
+
+
+async def test_the_file_is_out_of_use_before_anything_switches(server, file, location):
+    with pytest.raises(KeyboardInterrupt):
+        move(file, location, switch=interrupt)
+    with pytest.raises(InvalidInputError, match="has moved to PostgreSQL"):
+        await open_at(file)
+    switched, elsewhere = [], server.new_database()
+    with pytest.raises(ConflictError, match="moved to PostgreSQL already"):
+        move(file, elsewhere, switch=lambda: switched.append(elsewhere))
+    assert not schemas(server, elsewhere)
+    assert move(file, location, switch=lambda: switched.append(location))["items"] == 3
+    assert switched == [location]

@@ -3,6 +3,8 @@
 import pytest
 
 from cardhive.cli.moving import move_witness
+from cardhive.client import ConflictError, InvalidInputError
+from cardhive.client._witness import Witness
 from tests.client.rig import running_rig
 from tests.client.test_objects import (  # noqa: F401
     test_a_taken_id_keeps_its_token,
@@ -35,3 +37,11 @@ async def tenant(stack, witnesses):
     tenant = await stack.new_tenant()
     move_witness(tenant.directory, witnesses.url)
     return tenant
+
+
+async def test_a_witness_moves_once_and_its_file_says_so(tenant, witnesses):
+    with pytest.raises(ConflictError, match="already"):
+        move_witness(tenant.directory, witnesses.url)
+    for create in (False, True):
+        with pytest.raises(InvalidInputError, match="has moved to PostgreSQL"):
+            await Witness.open(tenant.directory / "witness.db", create=create)
