@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import secrets
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ options = parser.parse_args()
 
 say = partial(print, flush=True)
 folder = Path(tempfile.mkdtemp(prefix="cardhive-campaign-"))
+logging.basicConfig(filename=folder / "admin.log", format="%(asctime)s %(message)s")
 say(f"Seed {options.seed}. After a failure, {folder} keeps the logs, trails and cards.")
 settings = {"seed": options.seed, "seconds": 60 * options.minutes, "postgres": not options.sqlite}
 say(json.dumps(uvloop.run(run_campaign(folder, say=say, **settings)), indent=2))

@@ -89,7 +89,10 @@ class _Campaign:
         while not calm.is_set():
             (action,) = self._choices[user].choices(list(actions), actions.values())
             await action()
-        await user.use()  # No object was lost.
+        # No object was lost. And any that was damaged is mended now, in the round that explains it.
+        await user.use()
+        if isinstance(user, RecoveringUser):
+            await user.create()
 
     def conclude(self):
         bugs = [line for node in self._site.nodes for line in node.log() if " at:\n" in _text(line)]
