@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from cardhive.client._client import Client
@@ -62,6 +62,12 @@ class Catalogue:
         if (await self.client.get_key(item.key.id)).public_key_pem != item.key.public_key_pem:
             raise NotFoundError("the key has been replaced by another with its id")
         return item.key.id
+
+    async def use(self, item: Object, work: Callable[[str], Awaitable[bytes]]) -> bytes:
+        """The SDK finds a key by its id, which another process may reuse during the work."""
+        result = await work(await self.current_key(item))
+        await self.current_key(item)
+        return result
 
     async def find(self, template: Template) -> list[int]:
         await self.refresh()

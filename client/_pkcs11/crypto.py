@@ -1,5 +1,7 @@
 """The calls that sign, verify, encrypt, decrypt, hash, derive and draw random bytes."""
 
+from functools import partial
+
 from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
@@ -131,7 +133,7 @@ class Crypto:
         kind, size = _derived(template, _SECRET_SIZE if kdf == _NO_KDF else _MAX_DERIVED_BYTES)
         names = templates.names(template)
         self._catalogue.require_room()
-        secret = await self._catalogue.client.derive(await self._catalogue.current_key(item), point)
+        secret = await self._catalogue.use(item, partial(self._catalogue.client.derive, peer=point))
         if kdf != _NO_KDF:
             secret = X963KDF(HASHES[_KDFS[kdf]], size, shared_info or None).derive(secret)
         # The standard shortens a secret from its leading end.

@@ -1,6 +1,7 @@
 """Operations under way. What needs a private key goes to a card, and the rest is done here."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa, utils
@@ -99,8 +100,8 @@ class Signature(_WithKey):
 
     async def finish(self) -> bytes:
         name, digest = self._digest()
-        key = await self._catalogue.current_key(self._item)
-        signature = await self._catalogue.client.sign(key, digest, scheme=self._scheme, hash=name)
+        sign = partial(self._catalogue.client.sign, digest=digest, scheme=self._scheme, hash=name)
+        signature = await self._catalogue.use(self._item, sign)
         if self._scheme != "ecdsa":
             return signature
         return b"".join(it.to_bytes(_SCALAR_SIZE) for it in utils.decode_dss_signature(signature))
@@ -143,8 +144,9 @@ class Decryption(_Oaep):
     async def finish(self) -> bytes:
         if len(ciphertext := self._input()) != self._key_size:
             raise RefusalError(Result.ENCRYPTED_DATA_LEN_RANGE)
-        client, key = self._catalogue.client, await self._catalogue.current_key(self._item)
+        client, hash_name = self._catalogue.client, self._hash_name
+        decrypt = partial(client.decrypt, ciphertext=ciphertext, hash=hash_name, label=self._label)
         try:
-            return await client.decrypt(key, ciphertext, hash=self._hash_name, label=self._label)
+            return await self._catalogue.use(self._item, decrypt)
         except DecryptionError:
             raise RefusalError(Result.ENCRYPTED_DATA_INVALID) from None

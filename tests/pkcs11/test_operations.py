@@ -209,3 +209,19 @@ async def test_random_bytes(token):
         await token.generate_random(MAX_RANDOM_BYTES + 1)
     with refused("RANDOM_SEED_NOT_SUPPORTED"):
         await token.seed_random(b"seed")
+
+
+async def test_a_key_that_is_replaced_during_a_call_does_not_answer_for_it(token, sdk, monkeypatch):
+    sdk.generate_key("swapped", "p256")
+    _, private = await token.pair("swapped")
+    sign = Client.sign
+
+    async def sign_after_a_swap(client, *arguments, **options):
+        await client.delete_key("swapped")
+        await client.generate_key("swapped", "p256")
+        return await sign(client, *arguments, **options)
+
+    monkeypatch.setattr(Client, "sign", sign_after_a_swap)
+    with refused("KEY_HANDLE_INVALID"):
+        await token.signed(Ckm.ECDSA, private, bytes(32))
+    sdk.delete_key("swapped")
