@@ -17,30 +17,40 @@ from cardhive.protocol.errors import (
 )
 
 # Each is a module of this package with a Typer named `app`. Only the one in use is imported.
-COMMANDS = {
-    "dev": "Run a virtual hive, a controller and a gateway, to try things out.",
-    "token": "Enrol and verify one-time password tokens.",
-    "user": "Log a user in, and look after their recovery codes.",
-    "key": "Make keys and sign with them.",
-    "kms": "Encrypt files under data keys that the hive never sees, and rotate their key.",
-    "certificate": "Keep the certificates that PKCS #11 shows beside their keys.",
-    "pkcs11": "Serve a tenant's keys to software that speaks PKCS #11.",
-    "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",
-    "context": "Give each of a tenant's servers only the rights that it needs.",
-    "credits": "Show and grant the credits that bound a tenant's use.",
-    "audit": "Export and check the cards' signed record of a tenant's use.",
-    "witness": "Rebuild a tenant's memory of its tokens and keys, or move it to PostgreSQL.",
-    "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
-    "bearer": "Make, list and revoke a gateway's bearer tokens.",
-    "serve": "Run the controller.",
-    "console": "Invite operators to the console, and see who did what.",
-    "database": "Back up and restore the controller's database, or move it to PostgreSQL.",
-    "doctor": "Check an appliance or a tenant's host, and name each fault's cure.",
-    "farm": "Run virtual cards for a controller.",
-    "card": "List, probe and install real cards, and take cards out of service.",
-    "ceremony": "Make a hive, change its cards, custodians and keys, and check its transcript.",
-    "backup": "Split the hive's keys among its custodians, and restore them to a new card.",
+_PANELS = {
+    "Servers": {
+        "dev": "Try it out: run a virtual hive, a controller and a gateway.",
+        "serve": "Run the controller and its console.",
+        "gateway": "Serve a tenant's tokens and keys as HTTPS and JSON.",
+        "farm": "Run virtual cards for a controller.",
+    },
+    "Tokens and keys": {
+        "token": "Enrol, import and verify one-time password tokens.",
+        "user": "Log a user in, and look after their recovery codes.",
+        "key": "Make, import and attest keys, and sign and decrypt with them.",
+        "kms": "Encrypt files under data keys that the hive never sees.",
+        "pkcs11": "Serve a tenant's keys to software that speaks PKCS #11.",
+        "certificate": "Keep the certificates that PKCS #11 shows beside their keys.",
+    },
+    "Looking after a tenant": {
+        "tenant": "Set up a tenant, rotate its contexts, and recover from a loss.",
+        "context": "Give each of a tenant's servers only the rights that it needs.",
+        "bearer": "Make, list and revoke a gateway's bearer tokens.",
+        "credits": "Show and grant the credits that bound a tenant's use.",
+        "audit": "Export and check the cards' signed record of a tenant's use.",
+        "witness": "Rebuild or move a tenant's memory of its tokens and keys.",
+    },
+    "Looking after a hive": {
+        "doctor": "Check an appliance or a tenant's host, and name each cure.",
+        "console": "Invite operators to the console, and see who did what.",
+        "card": "List, probe and install cards, and take them out of service.",
+        "database": "Back up, restore or move the controller's database.",
+        "ceremony": "Make a hive, and change its cards, custodians and keys.",
+        "backup": "Split the hive's keys among its custodians, and restore them.",
+    },
 }
+_PANEL_OF = {name: panel for panel, commands in _PANELS.items() for name in commands}
+COMMANDS = {name: summary for commands in _PANELS.values() for name, summary in commands.items()}
 
 
 def main() -> None:
@@ -75,7 +85,7 @@ def build_app(*wanted: str) -> typer.Typer:
     )
     for name, summary in COMMANDS.items():
         if name not in wanted:
-            app.add_typer(typer.Typer(), name=name, help=summary)
+            app.add_typer(typer.Typer(), name=name, help=summary, rich_help_panel=_PANEL_OF[name])
         elif (part := import_module(f"cardhive.cli.{name}").app).info.name == name:
             app.add_typer(part, help=summary, no_args_is_help=not part.registered_callback)
         else:
