@@ -31,6 +31,9 @@ def check_files() -> None:
     files = {path for path in metadata.files("cardhive") or [] if path.parts[0] == "cardhive"}
     names = {path.as_posix() for path in files}
     expect("cardhive/simulator/farm.jar" in names, "it lacks the farm's jar")
+    console = Path(__file__).parents[1] / "api/console/static"
+    for file in console.iterdir():
+        expect(f"cardhive/api/console/static/{file.name}" in names, f"it lacks {file.name}")
     for package in {path.parts[1] for path in files}:
         expect(f"cardhive/{package}/py.typed" in names, f"{package} is not marked as typed")
     for path in files:
