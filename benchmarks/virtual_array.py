@@ -39,10 +39,6 @@ class Costs:
     def warm_call_ms(self) -> float:
         return self.apdu_ms + self.request_ms
 
-    @property
-    def cold_call_ms(self) -> float:
-        return self.warm_call_ms + self.context_load_ms
-
     def turn_ms(self, turn: Assignment[None]) -> float:
         total = self.apdu_ms + self.request_ms * len(turn.jobs)
         for first in turn.jobs[:1]:
@@ -87,15 +83,12 @@ class Result:
     utilisation: float
     slot_hits: float
     """The share of requests whose turn found its context warm."""
-    turn_slot_hits: float
-    """The share of turns that found their context warm."""
     mean_batch: float
     verifications: Latencies
     signatures: Latencies
     key_generations: Latencies
     flood: Latencies
     refused: int
-    flood_refused: int
     all_answers: int
     """Every request that was answered, in the warm-up too."""
 
@@ -153,8 +146,8 @@ class _Array(Clock):
         self._next_tenant = self.zipf(workload.tenants)
         self._busy_seconds = self._jobs_done = 0.0
         self._answers = 0
-        self._turns: Counter[bool] = Counter()  # Both are by whether the context was warm.
-        self._jobs: Counter[bool] = Counter()
+        self._turns = 0
+        self._jobs: Counter[bool] = Counter()  # By whether the context was warm.
         self._refused: Counter[Hashable] = Counter()
         self._latencies: defaultdict[Work | str, list[float]] = defaultdict(list)
 
@@ -167,19 +160,17 @@ class _Array(Clock):
         while self.step():
             pass
 
-        turns, jobs = self._turns.total() or math.nan, self._jobs.total() or math.nan
+        turns, jobs = self._turns or math.nan, self._jobs.total() or math.nan
         return Result(
             per_second=self._jobs_done / seconds,
             utilisation=self._busy_seconds / (seconds * len(self._costs)),
             slot_hits=self._jobs[True] / jobs,
-            turn_slot_hits=self._turns[True] / turns,
             mean_batch=jobs / turns,
             verifications=Latencies.of(self._latencies[Work.QUICK]),
             signatures=Latencies.of(self._latencies[Work.SINGLE]),
             key_generations=Latencies.of(self._latencies[Work.SLOW]),
             flood=Latencies.of(self._latencies[FLOOD]),
             refused=self._refused.total() - self._refused[FLOOD],
-            flood_refused=self._refused[FLOOD],
             all_answers=self._answers,
         )
 
@@ -201,7 +192,7 @@ class _Array(Clock):
             self._busy_seconds += inside
             self._jobs_done += len(turn.jobs) * inside / seconds
             if self._from <= self.now < self._until:
-                self._turns[turn.context_warm] += 1
+                self._turns += 1
                 self._jobs[turn.context_warm] += len(turn.jobs)
 
     def _finish(self, turn: Assignment[None]) -> None:

@@ -1,4 +1,4 @@
-"""What every party's process needs from its host: files, SQLite, TLS and HTTP.
+"""What every party's process needs from its host: files, databases, TLS, HTTP and logs.
 
 Private to cardhive: any release may change these modules.
 """

@@ -12,9 +12,9 @@ class Work(Enum):
     QUICK = auto()
     """Verifications and other small token operations, which may share an APDU."""
     SINGLE = auto()
-    """RSA signatures, enrolment and context creation: one to an APDU."""
+    """Uses of keys, enrolment and context creation: one to an APDU."""
     SLOW = auto()
-    """Key generation and resync: one to an APDU, on a limited share of the cards."""
+    """Making or rescaling a key, and resync: one to an APDU, on a limited share of the cards."""
 
 
 class Warmth(NamedTuple):
@@ -27,7 +27,7 @@ class Warmth(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Job(Generic[T]):
-    """One request for a card. `context` is None if it needs no slot; `key` names its RSA key.
+    """One request for a card. `context` is None if it needs no slot; `key` is the one to load.
 
     With an `account`, it runs only on the cards that serve that account. The account is read at
     `submit` and at each `retry`.

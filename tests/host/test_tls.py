@@ -1,5 +1,4 @@
 import asyncio
-import shutil
 import stat
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -15,6 +14,7 @@ from cardhive.host.server import listen, serve, url_of
 from cardhive.host.tls import ServerCertificate, client_context, local_certificate, server_context
 from cardhive.host.web import new_app
 from cardhive.protocol.errors import InvalidInputError
+from tests.programs import require
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +25,8 @@ async def url(certificate: ServerCertificate) -> AsyncIterator[str]:
 
 
 async def run(program: str, *arguments: object) -> tuple[int | None, str]:
-    if shutil.which(program) is None:
-        pytest.skip(f"{program} is not installed")
     process = await asyncio.create_subprocess_exec(
-        program,
+        require(program),
         *map(str, arguments),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
