@@ -13,7 +13,7 @@ from cardhive.protocol.errors import IntegrityError
 from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order, epoch_of
 
-_PURSES_PER_LIST = 14
+_PURSES_PER_LIST = 15
 _MAX_WAITING_MOVES = 256
 
 

@@ -17,6 +17,8 @@ from tests.client.otp import NOW, WRONG, code
 from tests.client.rig import running_rig
 from tests.credits.office import ask_for_purse, open_office
 
+QUARTER = PURSES_PER_CARD // 4
+
 
 @pytest.fixture(scope="module")
 async def rig(tmp_path_factory):
@@ -100,13 +102,15 @@ async def test_one_tenant_cannot_take_all_purses(victim, hostile):
         for number in range(1, PURSES_PER_CARD + 1):
             purses.append(await ask_for_purse(hostile.session, number))
             await grant_to(hostile, *purses[-1], 0)
-    for purse in purses:
+    for purse in purses[:QUARTER]:
         await grant_to(hostile, *purse, 1)
+    with pytest.raises(ConflictError, match="accounts with credits"):
+        await grant_to(hostile, *purses[QUARTER], 1)
     with pytest.raises(ConflictError, match="accounts with credits"):
         await ask_for_purse(hostile.session, PURSES_PER_CARD + 1)
     ledger = victim.stack.controller.credits.ledger
     held = [it for it in ledger.accounts if it.tenant == hostile.id and ledger.balance(it)]
-    assert 0 < len(held) <= PURSES_PER_CARD // 4
+    assert 0 < len(held) <= QUARTER
     await victim.grant(1)
     assert await victim.client.verify("t", code(0))
 
@@ -127,11 +131,11 @@ async def test_a_rotation_of_many_purses_leaves_turns_for_a_neighbour(rig, victi
 
 async def test_a_removed_tenants_purses_go_to_others_and_its_credits_do_not(rig, victim):
     stack, removed = rig.stack, []
-    for _ in range(PURSES_PER_CARD // 16):
+    for _ in range(4):
         async with open_office(stack) as office:
             removed.append(office.id)
             with suppress(CardhiveError):
-                for number in range(1, 17):
+                for number in range(1, QUARTER + 1):
                     await grant_to(office, *await ask_for_purse(office.session, number), 50)
     with pytest.raises(CardhiveError, match="purse free"):
         await victim.grant(1)
