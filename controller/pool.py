@@ -1,7 +1,6 @@
 """The cards at work: a thin asynchronous shell around the scheduler."""
 
 import asyncio
-from collections import Counter
 from collections.abc import (
     AsyncIterator,
     Awaitable,
@@ -15,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar, cast
 
 from cardhive.controller.rations import Rations
-from cardhive.controller.routes import Route, route_of
+from cardhive.controller.routes import Route, Routes, route_of
 from cardhive.controller.scheduler import Assignment, Job, Scheduler, Tally, Work
 from cardhive.controller.tickets import Ticket, WithdrawnError
 from cardhive.controller.work import CardRequest
@@ -24,7 +23,7 @@ from cardhive.protocol.batch import Answer
 from cardhive.protocol.card import Card, Identity
 from cardhive.protocol.codes import Operation, Status
 from cardhive.protocol.credits import Account
-from cardhive.protocol.errors import CardhiveError, OverloadedError, UnavailableError
+from cardhive.protocol.errors import CardhiveError, UnavailableError
 from cardhive.protocol.link import CardLink, LinkError
 from cardhive.protocol.messages import CardInfo, CardState
 from cardhive.protocol.transcript import Transcript
@@ -36,7 +35,6 @@ _WAIT_SECONDS = {Work.QUICK: 20, Work.SINGLE: 20, Work.SLOW: 150}
 GRACE_SECONDS = 3
 # A request that makes cards fail must not be tried on one after another.
 _MAX_FAULTS = 2
-_REPEATS_PER_CARD = 2
 # What a card says of a blob under hive keys that it has not got yet.
 _UNOPENED = (Status.BAD_CONTEXT, Status.BAD_BLOB, Status.KEY_COLD)
 # The type of key that a client announces may be false, so it earns no quicker turn.
@@ -75,9 +73,7 @@ class Pool:
         self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._seated: dict[bytes, Worker] = {}
         self._ready: dict[bytes, Worker] = {}
-        self._purses: dict[Account, Mapping[bytes, int]] = {}
-        self._travelling: Counter[Route] = Counter()
-        self._repeats: Counter[Hashable] = Counter()
+        self._routes = Routes(self._ready, self._serve)
         self._observers: Sequence[Observer] = ()
         self._rations = Rations()
         self._loop = asyncio.get_running_loop()
@@ -146,8 +142,11 @@ class Pool:
         kind, route = _kind_of(operation), route_of(request)
         while True:
             job = Job(caller.tenant, caller.sealed, kind, Ticket(request), key, route)
-            run = self._run_on(route, job) if isinstance(route, Route) else self._run(job)
-            answer: Answer | int = await run
+            if isinstance(route, Route):
+                with self._routes.travelling(caller.tenant, route):
+                    answer: Answer | int = await self._run(job)
+            else:
+                answer = await self._run(job)
             if self.settled.is_set() or answer not in _UNOPENED:
                 return answer
             await self.settled.wait()
@@ -200,51 +199,19 @@ class Pool:
 
     def serve(self, account: Account, purses: Mapping[bytes, int]) -> None:
         """Send an account's requests to these cards, each with its purse's index."""
-        workers = [self._ready[card_id] for card_id in purses if card_id in self._ready]
-        self._purses[account] = purses
-        self._start(self._scheduler.serve(account, workers, self._loop.time()))
-        routes = [route for route in self._travelling if route.account == account]
-        for route in routes:
-            self._open(route)
-        if not purses:
-            del self._purses[account]
-            lanes: list[Hashable] = [account, *routes]
-            for lane in lanes:
-                for job in self._scheduler.waiting_for(lane):
-                    self._scheduler.cancel(job)
-                    job.payload.succeed(Status.NO_CREDIT)
-
-    async def _run_on(self, route: Route, job: Job[Ticket]) -> Any:
-        """The scheduler knows a route only while requests are on it."""
-        # Each set of cards to avoid is a queue of its own, which would never count as a flood.
-        repeating = Counter([job.tenant] if route.avoid else [])
-        if route.avoid and self._repeats[job.tenant] > _REPEATS_PER_CARD * (len(self._ready) + 2):
-            raise OverloadedError("this tenant has too many results waiting for a second card")
-        self._repeats += repeating
-        self._travelling[route] += 1
-        try:
-            if self._travelling[route] == 1:
-                self._open(route)
-            return await self._run(job)
-        finally:
-            self._repeats -= repeating
-            self._travelling[route] -= 1
-            if not self._travelling[route]:
-                del self._travelling[route]
-                self._scheduler.serve(route, [], self._loop.time())
-
-    def _open(self, route: Route) -> None:
-        self._start(self._scheduler.serve(route, self._cards_on(route), self._loop.time()))
+        routes = self._routes.fund(account, purses)
+        for route in [] if purses else routes:
+            for job in self._scheduler.waiting_for(route):
+                self._scheduler.cancel(job)
+                job.payload.succeed(Status.NO_CREDIT)
 
     def able_for(self, request: CardRequest) -> list[bytes]:
         """The ready cards that could take the request, if they had the credits for it."""
         route = Route(None, request.key_type, request.avoid)
-        return [worker.card_id for worker in self._cards_on(route)]
+        return [worker.card_id for worker in self._routes.cards_on(route)]
 
-    def _cards_on(self, route: Route) -> list[Worker]:
-        return route.cards(
-            self._ready, self._purses.get(route.account, {}) if route.account else ()
-        )
+    def _serve(self, route: Hashable, workers: list[Worker]) -> None:
+        self._start(self._scheduler.serve(route, workers, self._loop.time()))
 
     async def _run(self, job: Job[Ticket]) -> Any:
         ticket, now = job.payload, self._loop.time()
@@ -264,12 +231,8 @@ class Pool:
         """Gives up on a job that still waits, once it has no hope of a card."""
         if not self._ready and self._scheduler.cancel(job):
             job.payload.fail(UnavailableError("no card is ready"))
-        elif (
-            isinstance(job.account, Route)
-            and not self._cards_on(job.account)
-            and self._scheduler.cancel(job)
-        ):
-            job.payload.fail(job.account.dead_end())
+        elif (dead_end := self._routes.dead_end(job.account)) and self._scheduler.cancel(job):
+            job.payload.fail(dead_end)
         elif self._loop.time() > job.payload.deadline and self._scheduler.cancel(job):
             job.payload.fail(UnavailableError("no card took the request in time"))
         else:
@@ -299,16 +262,10 @@ class Pool:
             await observer.attach(card_id, worker.card)
         self._start(self._scheduler.add_card(worker, slots, self._loop.time()))
         self._ready[card_id] = worker
-        for account, purses in self._purses.items():
-            if card_id in purses:
-                self.serve(account, purses)
-        for route in self._travelling:
-            self._open(route)
+        self._routes.welcome(card_id)
 
     def purse_for(self, worker: Worker, request: CardRequest) -> int:
-        return (
-            self._purses.get(request.account, {}).get(worker.card_id, 0) if request.account else 0
-        )
+        return self._routes.purse_on(worker.card_id, request.account)
 
     def report(
         self, worker: Worker, batch: Sequence[CardRequest], answers: Sequence[Answer | int]
