@@ -1,6 +1,7 @@
 """Running a server until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -17,7 +18,7 @@ from cardhive.cli import output
 from cardhive.host import logs, supervisor
 from cardhive.host.files import exclusive, private_directory
 from cardhive.host.monitoring import allow_scraping, watch_host
-from cardhive.host.server import collect_garbage_seldom, listen, url_of
+from cardhive.host.server import collect_garbage_on_time, collect_garbage_seldom, listen, url_of
 from cardhive.host.tls import ServerCertificate, expiry_of, local_certificate, server_context
 from cardhive.host.tokens import token_at
 from cardhive.protocol.errors import InvalidInputError
@@ -42,6 +43,7 @@ def announce(sentence: str) -> None:
     """Tell the person at the terminal, and systemd, that the server is ready."""
     output.say(sentence, "green")
     supervisor.notify("READY=1")
+    gc.freeze()  # What the start made is here to stay, and would only lengthen each collection.
 
 
 def equip(app: FastAPI, directory: Path, state: Path, certificate: ServerCertificate) -> FastAPI:
@@ -126,7 +128,8 @@ async def _until_stopped(life: Callable[[AsyncExitStack], Awaitable[None]]) -> N
     for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, stop)
     async with AsyncExitStack() as stack:
-        stack.callback(asyncio.create_task(supervisor.feed_watchdog()).cancel)
+        for chore in (supervisor.feed_watchdog(), collect_garbage_on_time()):
+            stack.callback(asyncio.create_task(chore).cancel)
         try:
             await life(stack)
         except asyncio.CancelledError:

@@ -80,6 +80,7 @@ class Gate:
             self._traffic.in_flight -= 1
             self._traffic.note(scope, status, time.monotonic() - started, failure)
             request_id.reset(outer_id)
+            del failure  # Its traceback holds this frame, and that cycle would hold the request.
 
     async def _admit(self, scope: Scope, receive: Receive) -> tuple[bytes, ASGIApp | None]:
         """Returns the body, and the response too if a shortcut has made it."""

@@ -16,7 +16,7 @@ from tests.campaign.site import running_site
 from tests.campaign.tokens import HotpUser, RecoveringUser, TotpUser
 
 MIB = 1024 * 1024
-MAX_GROWTH_BYTES = 4 * MIB
+MAX_GROWTH_MIB = 4
 _ROUNDS_TO_JUDGE_MEMORY = 24
 _USERS = [*[HotpUser] * 8, TotpUser, RecoveringUser, *KEY_USERS]
 _SHORTEST_ROUND_SECONDS, _LONGEST_ROUND_SECONDS = 2, 12
@@ -103,13 +103,17 @@ class _Campaign:
             "card replies lost": sum(it.shelf.unanswered for it in nodes),
             "controller replies damaged": sum(it.cable.damaged for it in nodes),
         }
-        return {
+        figures = {
             "answers": dict(self._desk.answers),
             "tried again after": dict(self._desk.failures),
             "faults": dict(self._struck) | effects,
             "books": dict(self.books.totals),
-            "MiB in each third of a life": {it.name: _flat_memory(it) for it in self._site.nodes},
+            "MiB in each third of a life": {it.name: _thirds(it.memory) for it in self._site.nodes},
         }
+        # Caches fill in the first third. From the second to the last, memory must stay flat.
+        for thirds in filter(None, figures["MiB in each third of a life"].values()):
+            assert thirds[2] - thirds[1] <= MAX_GROWTH_MIB, f"MEMORY GROWS: {figures}"
+        return figures
 
 
 async def _after(seconds, errand):
@@ -121,12 +125,11 @@ def _text(line):
     return line["message"] + line.get("exception", "")
 
 
-def _flat_memory(node):
-    """Caches fill in the first third. From the second to the last, memory must stay flat."""
-    if len(node.memory) < _ROUNDS_TO_JUDGE_MEMORY:
-        return "too short a life to judge"
-    third = len(node.memory) // 3
-    parts = node.memory[:third], node.memory[third:-third], node.memory[-third:]
-    first, second, last = map(median, parts)
-    assert last - second <= MAX_GROWTH_BYTES, f"{node.name} GROWS: {node.memory}"
-    return [round(it / MIB, 1) for it in (first, second, last)]
+def _thirds(memory):
+    """The median of each, or None for a life that is too short to judge."""
+    if len(memory) < _ROUNDS_TO_JUDGE_MEMORY:
+        return None
+    third = len(memory) // 3
+    return [
+        round(median(it) / MIB, 1) for it in (memory[:third], memory[third:-third], memory[-third:])
+    ]
