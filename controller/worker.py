@@ -132,9 +132,10 @@ class Worker:
             standing = self._pool.standing_of(self.identity)
             if standing == "ready" or self._verdicts:
                 await self.card.command(Instruction.SELF_TEST)
+                if standing == "ready":
+                    await self._pool.enter(self, self.identity.slots)
+                # Last, since a card that is entering cannot be withdrawn for another test.
                 self._give_verdict(None)
-            if standing == "ready":
-                await self._pool.enter(self, self.identity.slots)
         if standing != self.state:
             _log.info("%s is %s", self.card.link.name, standing)
         self.state, self._error = standing, None

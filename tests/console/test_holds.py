@@ -1,5 +1,7 @@
 """Cards that an operator keeps out of service."""
 
+import asyncio
+
 import pytest
 
 from cardhive.controller.service import run_controller
@@ -91,3 +93,17 @@ async def test_only_the_hives_cards_are_held_and_only_held_ones_return(stack):
         await stack.controller.holds.quarantine(bytes(8), by="ann")
     with pytest.raises(ConflictError, match="nobody holds"):
         await stack.controller.holds.release(stack.controller.pool.ready[0], by="ann")
+
+
+async def test_a_self_test_straight_after_another_gets_its_verdict(stack, monkeypatch):
+    pool = stack.controller.pool
+    card_id, enter = pool.ready[0], pool.enter
+
+    async def slowly(*arguments):
+        await asyncio.sleep(0.3)
+        await enter(*arguments)
+
+    monkeypatch.setattr(pool, "enter", slowly)
+    for _ in range(2):
+        verdict = await stack.controller.holds.self_test(card_id, by="the tests")
+        assert verdict.passed, verdict.error
