@@ -192,6 +192,7 @@ async def test_a_loose_exponent_replaces_no_object(client):
 async def test_every_use_is_paid_and_audited_and_survives_a_rebuild(stack):
     async with open_office(stack, metered=True) as office:
         client = office.client
+        office.baseline = await office.export()  # The faults of earlier tests left gaps.
         await office.grant(100)
         await client.import_key("rsa", new_pem("rsa3072"))
         await client.generate_key("ec", "p256", usage="derive")

@@ -30,7 +30,8 @@ final class ContextIssuer {
     short issue(short length) {
         byte[] io = ram.io;
         byte[] blob = ram.blob;
-        admin.authorise((short) 0, Purpose.CONTEXT_REQUEST, (short) (CARD_POINT - Admin.ARGUMENTS), length);
+        admin.authorise((short) 0, Purpose.CONTEXT_REQUEST,
+                (short) (CARD_POINT - Admin.ARGUMENTS), length);
         Require.that((byte) (io[FLAGS] & ~Flag.METERED) == 0, Status.UNKNOWN_FORMAT);
 
         curve.agreeOnce(io, ADMIN_POINT, io, CARD_POINT);

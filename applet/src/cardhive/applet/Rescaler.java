@@ -4,8 +4,8 @@ import javacard.framework.ISOException;
 import javacard.framework.UserException;
 
 /**
- * Makes the next epoch of an updatable key: a new key, which is the warm one times a factor. Whoever
- * knows the factor and one of the keys knows the other, so it takes an admin's order.
+ * Makes the next epoch of an updatable key: a new key, which is the warm one times a factor.
+ * Whoever knows the factor and one of the keys knows the other, so it takes an admin's order.
  */
 final class Rescaler {
     /** Offsets in io, once the envelope is open. */

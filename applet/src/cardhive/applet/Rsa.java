@@ -87,7 +87,8 @@ final class Rsa {
         return true;
     }
 
-    private static void raise(Cipher cipher, byte[] in, short at, byte[] out, short to, short size) {
+    private static void raise(Cipher cipher, byte[] in, short at, byte[] out, short to,
+            short size) {
         Bytes.padLeft(out, to, cipher.doFinal(in, at, size, out, to), size);
     }
 }

@@ -6,7 +6,8 @@ import javacard.framework.ISOException;
 
 /**
  * Carries long commands and responses over any link: by extended APDUs, or by command chaining and
- * GET RESPONSE. A new command ends an unfinished chain or response.
+ * GET RESPONSE. A new command ends an unfinished response, and one of another instruction or P1 an
+ * unfinished chain.
  */
 final class Transport {
     private static final byte CLA = (byte) 0x80;
