@@ -18,6 +18,7 @@ from cardhive.protocol.errors import ConflictError, InvalidInputError
 
 BACKLOG = 2048
 DRAIN_SECONDS = 10
+_LATECOMER_SECONDS = 0.05
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _SECONDS_BETWEEN_COLLECTIONS = 30
 
@@ -123,9 +124,21 @@ def _config(app: ASGIApp) -> uvicorn.Config:
 
 async def _drain(server: uvicorn.Server, sock: socket.socket) -> None:
     state = server.server_state
+
+    async def dismiss_latecomers() -> None:
+        """Uvicorn misses a connection that was in its handshake, and would serve it to the end."""
+        told: set[object] = set()
+        while True:
+            await asyncio.sleep(_LATECOMER_SECONDS)
+            for connection in [it for it in state.connections if it not in told]:
+                told.add(connection)
+                connection.shutdown()
+
+    dismissing = asyncio.create_task(dismiss_latecomers())
     try:
         await server.shutdown([sock])
     finally:
+        dismissing.cancel()
         # The caller is about to close what the routes use, so none may outlive this block.
         for connection in list(state.connections):
             connection.transport.abort()

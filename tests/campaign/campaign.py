@@ -95,7 +95,7 @@ class _Campaign:
             await user.create()
 
     def conclude(self):
-        bugs = [line for node in self._site.nodes for line in node.log() if " at:\n" in _text(line)]
+        bugs = [line for node in self._site.nodes for line in node.log() if _is_bug(line)]
         assert not bugs, f"a server logged a bug: {bugs[0]}"
         nodes = self._site.controllers
         effects = {
@@ -121,8 +121,10 @@ async def _after(seconds, errand):
     await errand()
 
 
-def _text(line):
-    return line["message"] + line.get("exception", "")
+def _is_bug(line):
+    """A stop cancels the requests that outlast it, as the manual says."""
+    text = line["message"] + line.get("exception", "")
+    return " at:\n" in text and "CancelledError at:" not in text
 
 
 def _thirds(memory):
