@@ -103,14 +103,14 @@ class Resealer:
 
 
 async def _reseal(card: Card, old: Sealed) -> bytes | None:
-    """Twice, with one result: a blob that its reader damaged would replace every sound copy."""
+    """The card opens the result too: one that its reader damaged would replace every sound copy."""
 
-    async def reseal() -> bytes | None:
+    async def reseal(blob: bytes) -> bytes | None:
         if old.object_id is None:
-            return await reseal_context(card, old.blob)
-        return await reseal_object(card, old.tenant, old.object_id, old.blob)
+            return await reseal_context(card, blob)
+        return await reseal_object(card, old.tenant, old.object_id, blob)
 
-    blob = await reseal()
-    if blob and blob != await reseal():
+    blob = await reseal(old.blob)
+    if blob and not await reseal(blob):
         raise IntegrityError("a resealed blob arrived damaged")
     return blob

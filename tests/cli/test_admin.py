@@ -165,7 +165,7 @@ async def test_a_gateway_sweeps_on_its_timer(site, monkeypatch):
     past = int(time.time()) - 60
     async with site.client() as client:
         with monkeypatch.context() as patch:
-            for module in ("_client", "_tokens", "_objects"):
+            for module in ("_tokens", "_objects"):
                 patch.setattr(f"cardhive.client.{module}.clock", lambda: past)
             await client.enrol_token("brief", expires_at=past + 1)
         await client.enrol_token("lasting")

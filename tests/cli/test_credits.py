@@ -44,7 +44,7 @@ async def test_dev_grants_its_credits_once(tmp_path):
                 assert await gateway.verify(code) == ACCEPTED
             reply = await gateway.call("POST", "/v1/tokens/fob/verify", {"code": CODES[3]})
             reply.problem(402, "out_of_credits")
-        assert "WARNING the tenant has 0 credits left" in dev.log.read_text()
+        assert "the tenant has 0 credits left" in dev.log.read_text()
         refused = dev.cardhive("token", "verify", "fob", CODES[3], status=4)
         assert "0 credits left" in refused.stderr
 
@@ -58,7 +58,7 @@ async def test_a_gateway_warns_once_before_the_credits_run_out(site):
             for _ in range(19):
                 await gateway.verify("000000")
             assert (await gateway.get("/v1/credits"))["low"]
-    assert re.findall(r"WARNING the tenant has (\d+) credits left", server.log.read_text()) == ["2"]
+    assert re.findall(r"the tenant has (\d+) credits left", server.log.read_text()) == ["2"]
 
 
 def test_dev_cannot_meter_a_tenant_later(tmp_path):

@@ -47,7 +47,7 @@ async def test_what_expires_is_refused_and_then_swept(gateway, client, monkeypat
     lasting = await gateway.enrol("lasting")
     past = {"id": "x", "type": "totp", "expires_at": 1}
     (await gateway.call("POST", "/v1/tokens", past)).problem(422, "invalid_input")
-    for module in ("_objects", "_tokens", "_keys"):
+    for module in ("_objects", "_tokens", "_keys.using"):
         monkeypatch.setattr(f"cardhive.client.{module}.clock", lambda: end)
     assert await gateway.verify(CODES[0]) == refused("expired")
     (await gateway.call("POST", "/v1/keys/k/sign", signing())).problem(403, "forbidden")
