@@ -47,7 +47,7 @@ def test_the_command_manuals_examples(dev, tmp_path):
 
 def test_the_key_manuals_examples(dev, tmp_path):
     require("openssl")
-    where = {f"CARDHIVE_{name.upper()}": dev.facts[name] for name in ("tenant", "transcript")}
+    where = {"CARDHIVE_TENANT": dev.facts["tenant"]}
     run("sh", "-ec", "".join(code_blocks("docs/keys.md", "sh")), cwd=tmp_path, **where)
     assert "BEGIN PUBLIC KEY" in (tmp_path / "site.pem").read_text()
     pem = (tmp_path / "ca.pem").read_text().partition("-----")[2]
