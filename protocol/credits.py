@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from cardhive.protocol import crypto
 from cardhive.protocol.codes import Flag, Purpose, Size
 from cardhive.protocol.reader import Reader
-from cardhive.protocol.tenancy import Order
+from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH, Order, epoch_of
 from cardhive.protocol.transcript import Transcript
 
 PURSES_PER_CARD = 48
@@ -29,6 +29,11 @@ class Account(NamedTuple):
         if Flag.OWN_ACCOUNT in flags:
             return cls(tenant, generation, object_id)
         return cls(tenant, generation) if Flag.METERED in flags else None
+
+    @property
+    def origin(self) -> Self:
+        """The same for all the accounts through which rotations carry the same credits."""
+        return self._replace(generation=epoch_of(self.generation) * GENERATIONS_PER_EPOCH)
 
     def encode(self) -> bytes:
         return self.tenant + self.generation.to_bytes(Size.GENERATION) + self.object_id

@@ -1,5 +1,6 @@
 """What each controller tells the others about itself, every second."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,13 @@ class Peer:
     @cached_property
     def balances(self) -> dict[Account, int]:
         return dict(self.report.balances)
+
+    @cached_property
+    def balances_by_origin(self) -> Counter[Account]:
+        totals: Counter[Account] = Counter()
+        for account, balance in self.report.balances:
+            totals[account.origin] += balance
+        return totals
 
     @property
     def ready(self) -> list[bytes]:

@@ -109,7 +109,8 @@ class CreditKeeper:
             await asyncio.sleep(_POLL_SECONDS)
 
     def outlook(self, account: Account) -> Credits:
-        left = self.ledger.balance(account) + self.sharing.reported(account)
+        """Purses are carried through a rotation one by one, so every generation counts."""
+        left = self.ledger.balance_across_rotations(account) + self.sharing.reported(account)
         return Credits(left=left, low=left <= self.books.low_mark(account))
 
     def may_get_credits(self, account: Account) -> bool:

@@ -58,6 +58,7 @@ class Ledger:
         """Credits that have left one card and not yet reached the other."""
         self.leaving: set[bytes] = set()
         """Cards that are being retired."""
+        self._by_origin: dict[Account, set[Account]] = {}
         self._recent: deque[Account | None] = deque()
         self._traffic: Counter[Account | None] = Counter()
 
@@ -81,12 +82,17 @@ class Ledger:
             purse.spent = old.spent if old.serial == state.serial else 0
         self.cards[card][purse.index] = purse
         self.accounts.setdefault(state.account, {})[card] = purse
+        self._by_origin.setdefault(state.account.origin, set()).add(state.account)
         return purse
 
     def _unlist(self, purse: Purse) -> None:
-        del self.accounts[purse.account][purse.card]
-        if not self.accounts[purse.account]:
-            del self.accounts[purse.account]
+        account = purse.account
+        del self.accounts[account][purse.card]
+        if not self.accounts[account]:
+            del self.accounts[account]
+            self._by_origin[account.origin].remove(account)
+            if not self._by_origin[account.origin]:
+                del self._by_origin[account.origin]
 
     def purse(self, card: bytes, account: Account) -> Purse | None:
         return self.accounts.get(account, {}).get(card)
@@ -97,6 +103,9 @@ class Ledger:
     def balance(self, account: Account) -> int:
         purses = self.accounts.get(account, {}).values()
         return sum(purse.balance for purse in purses) + self.in_flight.get(account, 0)
+
+    def balance_across_rotations(self, account: Account) -> int:
+        return sum(map(self.balance, self._by_origin.get(account.origin, ())))
 
     @property
     def balances(self) -> list[tuple[Account, int]]:

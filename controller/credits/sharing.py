@@ -55,8 +55,9 @@ class Sharing:
         self._collect = peers.errand("collect", self._collect_here)
 
     def reported(self, account: Account) -> int:
-        """What the others had a moment ago."""
-        return sum(peer.balances.get(account, 0) for peer in self._peers.present.values())
+        """What the others had a moment ago, in any generation."""
+        origin = account.origin
+        return sum(peer.balances_by_origin[origin] for peer in self._peers.present.values())
 
     async def count(self, account: Account) -> dict[bytes, int]:
         """What each of the others has, after any carrying. Call it while the account is still."""

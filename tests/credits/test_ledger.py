@@ -3,9 +3,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cardhive.controller.cluster.report import Peer, Report
 from cardhive.controller.credits.ledger import MAX_BLOCK, MIN_BLOCK, MIN_CARDS, Ledger
 from cardhive.protocol.codes import Size
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, PurseState
+from cardhive.protocol.tenancy import GENERATIONS_PER_EPOCH
 from tests.protocol.test_formats import seeded
 
 CARDS = [bytes([number]) * Size.CARD_ID for number in range(1, 9)]
@@ -104,3 +106,24 @@ def test_gathering_frees_a_purse_of_a_full_hive_and_loses_no_credit(held):
     carry_out(ledger, move)
     assert ledger.roomiest(cards, is_empty) == move.giver
     assert ledger.balance(move.account) == sum(held)
+
+
+def test_credits_count_throughout_a_rotation_but_not_under_another_admin_key():
+    before, after = ACCOUNT._replace(generation=1), ACCOUNT._replace(generation=3)
+    strangers = [
+        ACCOUNT._replace(generation=GENERATIONS_PER_EPOCH),
+        after._replace(object_id=b"k" * Size.OBJECT),
+        ACCOUNTS[1],
+    ]
+    ledger = Ledger()
+    ledger.load(CARDS[0], [state(0, before, 256)])
+    ledger.load(CARDS[1], [state(0, before, 9000)])
+    ledger.load(CARDS[2], [state(at, it, 7) for at, it in enumerate(strangers)])
+    for card, held in [(CARDS[0], 256), (CARDS[1], 9000)]:
+        ledger.load(card, [state(0, after, held)])
+        assert ledger.balance_across_rotations(before) == 9256
+        assert ledger.balance_across_rotations(after) == 9256
+        assert Peer("other", Report([], ledger.balances)).balances_by_origin[after.origin] == 9256
+    ledger.drop(CARDS[0])
+    ledger.drop(CARDS[1])
+    assert ledger.balance_across_rotations(after) == 0
