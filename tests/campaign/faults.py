@@ -28,6 +28,8 @@ class Faults:
         self.excuses = Excuses()
         self._site, self._farm, self._chance, self._seconds = site, site.farm, chance, seconds
         self._first = 1 if spare_elders else 0
+        # A server will not start without its database. In service, systemd would try again.
+        self._database = asyncio.Lock()
 
     def can_strike(self, fault):
         if fault in (Faults.kill_controller, Faults.stop_controller):
@@ -103,16 +105,18 @@ class Faults:
     async def crash_database(self):
         self.excuses.forks = self.excuses.credits = True
         await self._pause()
-        await asyncio.to_thread(self._site.postgres.crash)
-        await self._pause()
-        await asyncio.to_thread(self._site.postgres.start)
+        async with self._database:
+            await asyncio.to_thread(self._site.postgres.crash)
+            await self._pause()
+            await asyncio.to_thread(self._site.postgres.start)
 
     async def _restart(self, node, how):
         await self._pause()
         status = await node.stop(how)
         assert status == (0 if how is signal.SIGTERM else -how), f"{node.name} ended with {status}"
         await self._pause()
-        await node.start()
+        async with self._database:
+            await node.start()
 
     def _victim(self, nodes):
         return self._chance.choice(nodes[self._first :])
