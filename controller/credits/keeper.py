@@ -16,7 +16,7 @@ from cardhive.controller.pool import GRACE_SECONDS, Pool
 from cardhive.controller.roll import Roll
 from cardhive.controller.work import CardRequest
 from cardhive.protocol.batch import Answer
-from cardhive.protocol.card import Card, CardError
+from cardhive.protocol.card import Card
 from cardhive.protocol.codes import Effect, Status
 from cardhive.protocol.credits import Account
 from cardhive.protocol.errors import (
@@ -88,14 +88,10 @@ class CreditKeeper:
         raise UnavailableError("no card with credits took the request in time")
 
     async def _fund_one_of(self, cards: Sequence[bytes], account: Account) -> None:
-        if not self.ledger.toward(cards, account, self.is_reusable):
-            return
-        try:
+        if self.ledger.toward(cards, account, self.is_reusable):
             async with self.still(account):
                 if move := self.ledger.toward(cards, account, self.is_reusable):
                     await self.purses.move(move)
-        except CardError as error:
-            raise UnavailableError(f"credits did not reach a card for this key: {error}") from None
 
     async def require_credit(self, account: Account) -> None:
         deadline = time.monotonic() + _MAX_WAIT_SECONDS

@@ -1,20 +1,23 @@
 """The commands on purses. Each runs in a card's own turn, and keeps the ledger true."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from cardhive.controller.credits.ledger import Ledger, Move, Purse, Reusable
 from cardhive.controller.pool import Pool
 from cardhive.controller.tickets import CalledOffError
 from cardhive.host.queues import KeyedLocks
-from cardhive.protocol.card import Card
+from cardhive.protocol.card import Card, CardError
 from cardhive.protocol.codes import Instruction, Size
 from cardhive.protocol.credits import PURSES_PER_CARD, Account, Grant, PurseState
-from cardhive.protocol.errors import IntegrityError
+from cardhive.protocol.errors import IntegrityError, UnavailableError
 from cardhive.protocol.reader import Reader
 from cardhive.protocol.tenancy import Order, epoch_of
 
 _PURSES_PER_LIST = 15
 _MAX_WAITING_MOVES = 256
+
+_Result = TypeVar("_Result")
 
 
 class Purses:
@@ -115,10 +118,10 @@ class Purses:
             self.publish([account])
 
         async with self._receivers.hold(card_id):
-            challenge = await self._pool.on_card(card_id, ask)
+            challenge = await self._step_of_move(card_id, ask)
             try:
                 if voucher := await give(challenge):
-                    await self._pool.on_card(card_id, take)
+                    await self._step_of_move(card_id, take)
             finally:
                 self._ledger.in_flight.pop(account, None)
 
@@ -146,7 +149,16 @@ class Purses:
                 await self._read_one(card_id, card, purse.index)
             return voucher
 
-        return await self._pool.on_card(card_id, give)
+        return await self._step_of_move(card_id, give)
+
+    async def _step_of_move(
+        self, card_id: bytes, step: Callable[[Card], Awaitable[_Result]]
+    ) -> _Result:
+        """A card refuses if a reader damaged the challenge or the voucher. A new move may work."""
+        try:
+            return await self._pool.on_card(card_id, step)
+        except CardError as error:
+            raise UnavailableError(f"credits did not move between cards: {error}") from None
 
     def _known(self, card_id: bytes, account: Account) -> Purse:
         if purse := self._ledger.purse(card_id, account):

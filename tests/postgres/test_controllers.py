@@ -8,6 +8,8 @@ import pytest
 
 from cardhive.controller.cluster.peers import Peers
 from cardhive.controller.credits.sharing import due
+from cardhive.protocol.card import Card, CardError
+from cardhive.protocol.codes import Instruction, Status
 from cardhive.protocol.errors import (
     ConflictError,
     OutOfCreditsError,
@@ -139,6 +141,26 @@ async def test_every_credit_can_be_spent_at_either_and_no_more(pair, metered):
         async with through(metered, stack):
             with pytest.raises(OutOfCreditsError, match=r"no credits left$"):
                 await metered.client.verify("t", WRONG)
+
+
+@pytest.mark.parametrize("damaged", [Instruction.GIVE_CREDITS, Instruction.TAKE_CREDITS])
+async def test_a_move_that_a_card_refuses_is_worth_another_try(pair, metered, monkeypatch, damaged):
+    command = Card.command
+
+    async def refusing(card, instruction, *arguments, **options):
+        if instruction is damaged:
+            raise CardError(Status.BAD_VOUCHER)
+        return await command(card, instruction, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Card, "command", refusing)
+        await metered.grant(100_000)
+        async with through(metered, pair[1]):
+            with pytest.raises(UnavailableError, match="bad voucher"):
+                await metered.client.verify("t", WRONG)
+    await pair[1].controller.credits.sharing.finish()
+    async with through(metered, pair[1]):
+        await metered.guess(1)
 
 
 async def test_credits_spread_ahead_and_outlast_a_rotation_and_a_stop(pair, metered):
