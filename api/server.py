@@ -31,8 +31,10 @@ class RunningController(RunningServer):
 
     @property
     def cards(self) -> str:
-        states = [card.state for card in self.controller.pool.cards]
-        return f"{states.count('ready')} of {len(states)} ready"
+        members, pool = set(self.controller.roster.members), self.controller.pool
+        ready = f"{len(pool.ready)} of {len(members)} ready"
+        absent = members - {card.id for card in pool.cards}
+        return f"{ready}, and {len(absent)} not in this controller's readers" if absent else ready
 
 
 async def start_controller(

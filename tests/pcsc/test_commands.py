@@ -42,7 +42,7 @@ async def test_the_farm_gives_its_cards_to_pcscd_and_the_controller_takes_them(
         ]
         command = "cardhive serve --data c --port 0 --transcript farm/transcript.jsonl"
         with Server(f"{command} --reader 'cardhive 0 *'", tmp_path, "serve") as controller:
-            assert "2 of 2 ready" in controller.banner
+            assert "2 of 3 ready, and 1 not in this controller's readers" in controller.banner
             assert "another program is using the card" in (await cardhive("card", "list")).stderr
             assert controller.stop(signal.SIGTERM) == 0
         assert farm.stop(signal.SIGTERM) == 0
