@@ -14,6 +14,7 @@ from cardhive.host.tls import read_certificates
 from cardhive.protocol.documents import Document, validate
 from cardhive.protocol.errors import InvalidInputError, NotFoundError
 from cardhive.protocol.messages.operators import Reason
+from cardhive.protocol.messages.tenants import folded
 
 _Reply = TypeVar("_Reply", bound=Document)
 
@@ -57,8 +58,10 @@ def report_change(facts: Mapping[str, object], sentence: str, *, changed: bool, 
 def pick(noun: str, given: str, known: Sequence[tuple[str, str | None]]) -> str:
     """The one id that `given` means, of these ids with their names."""
     start = given.lower() if len(given) >= _MIN_ID_DIGITS else " "
+    named = {id for id, name in known if name == given}
+    named = named or {id for id, name in known if name and folded(name) == folded(given) != ""}
     found = {id for id, _ in known if id == start}
-    found = found or {id for id, name in known if name == given or id.startswith(start)}
+    found = found or named | {id for id, _ in known if id.startswith(start)}
     if not found:
         raise NotFoundError(f"the controller has no such {noun}")
     if len(found) > 1:

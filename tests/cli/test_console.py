@@ -12,6 +12,8 @@ from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import pytest
 
+from cardhive.cli.operator import pick
+from cardhive.protocol.errors import InvalidInputError
 from tests.support.processes import BIN, TIMEOUT_S, code_blocks, environment, run
 
 PASSWORD = "correct horse battery"
@@ -74,7 +76,7 @@ def test_a_tenant_applies_and_is_admitted_limited_and_suspended(operator, own_te
     assert "already admitted as applicant" in operator(*again)
     assert own_tenant("--apply", name="applicant")["id"] == application["id"]
 
-    operator("tenant", "limit", "applicant", "50")
+    operator("tenant", "limit", "Applicant ", "50")
     operator("tenant", "suspend", application["id"][:8], "--reason=unpaid")
     [listed] = [it for it in operator.json("tenant", "list")["tenants"] if it["suspended"]]
     assert (listed["id"], listed["limit_per_second"]) == (application["id"], 50)
@@ -88,6 +90,13 @@ def test_a_tenant_applies_and_is_admitted_limited_and_suspended(operator, own_te
     operator("tenant", "remove", application["id"], "--reason=left")
     found = operator.json("console", "log", "--search=ZOË &", "--by=operator token")["entries"]
     assert [it["detail"] for it in found] == ["left", "was applicant, sold"]
+
+
+def test_names_that_an_older_release_doubled_are_told_apart_by_their_spelling():
+    known = [("01", "Acme"), ("02", "acme")]
+    assert [pick("tenant", name, known) for _, name in known] == ["01", "02"]
+    with pytest.raises(InvalidInputError, match="2 tenants fit"):
+        pick("tenant", "ACME", known)
 
 
 def test_the_reasons_for_changes_to_an_account_are_logged(operator):
