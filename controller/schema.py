@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from cardhive.controller.audit.schema import AUDIT_TABLE, COVERAGE_TABLE, HISTORY_TABLES
+from cardhive.controller.audit.schema import AUDIT_TABLE, COVERAGE_TABLE, GAP_DATES, HISTORY_TABLES
 from cardhive.controller.cluster.schema import CLUSTER_TABLES
 from cardhive.controller.deleted.schema import DELETED_KEY_TABLES
 from cardhive.controller.operators.schema import LOGGED_NAMES, OPERATOR_TABLES
@@ -93,6 +93,7 @@ MIGRATIONS = [
     ALTER TABLE holds ADD COLUMN replaced TEXT;
     """,
     DELETED_KEY_TABLES,
+    GAP_DATES,
 ]
 
 

@@ -60,6 +60,7 @@ class Rack:
             unsigned=sum(it.unsigned for it in cards),
             unstored=sum(it.unstored for it in figures),
             gaps=self._audit.gaps.total,
+            last_gap=self._audit.gaps.newest_found_at,
             silent_cards=sum(it.member and it.status in ABSENT for it in cards),
         )
 

@@ -246,6 +246,7 @@ def status(
             "Started": output.date(seen.started),
             "Last checkpoint": _date(seen.audit.last_checkpoint),
             "Audit gaps": seen.audit.gaps,
+            "Newest gap found": _date(seen.audit.last_gap),
             "Fingerprint": seen.hive.fingerprint.hex(),
             "Custodians": f"any {seen.hive.quorum} of {names}",
         }

@@ -5,6 +5,7 @@ The count is in the database, so it outlasts the crash that caused a gap, and al
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, Self
@@ -23,8 +24,9 @@ _POLL_SECONDS = 2.0
 # The first count after an upgrade reads the whole trail, and must not hold up the start.
 _START_SECONDS = 3.0
 _SAVE = """
-    INSERT INTO audit_coverage VALUES (?, ?, ?, ?) ON CONFLICT (card) DO UPDATE
-    SET covered = excluded.covered, closed_gaps = excluded.closed_gaps, reached = excluded.reached
+    INSERT INTO audit_coverage VALUES (?, ?, ?, ?, ?) ON CONFLICT (card) DO UPDATE
+    SET covered = excluded.covered, closed_gaps = excluded.closed_gaps, reached = excluded.reached,
+        gap_found_at = excluded.gap_found_at
     WHERE excluded.reached > audit_coverage.reached
 """
 
@@ -36,6 +38,7 @@ class Coverage(NamedTuple):
     """Those before that."""
     reached: int = 0
     """The highest number that the card has signed for."""
+    gap_found_at: int | None = None
 
     @property
     def gaps(self) -> int:
@@ -62,6 +65,12 @@ class GapCounter:
     @property
     def total(self) -> int:
         return sum(it.gaps for it in self._cards.values())
+
+    @property
+    def newest_found_at(self) -> int | None:
+        """Gaps never close, so this is how an operator tells a new one from the old."""
+        dates = (it.gap_found_at for it in self._cards.values() if it.gaps)
+        return max(filter(None, dates), default=None)
 
     def note(self, card_id: bytes, reached: int) -> None:
         """The card has signed up to this number, and all that we have of that is stored."""
@@ -103,15 +112,18 @@ class GapCounter:
                 self._cards[card_id] = await self._read_on(card_id, coverage, reached)
 
     async def _read_on(self, card_id: bytes, coverage: Coverage, reached: int) -> Coverage:
+        known = coverage.gaps
         while coverage.covered < reached:
             if not (page := await self._store.following(card_id, coverage.covered, reached)):
                 break
             coverage = coverage.after(page)
         coverage = coverage._replace(reached=reached)
+        if coverage.gaps > known:
+            coverage = coverage._replace(gap_found_at=int(time.time()))
         await self._database.change(_SAVE, card_id, *coverage)
         return coverage
 
 
 def _all(connection: Connection) -> dict[bytes, Coverage]:
-    rows = connection.execute("SELECT card, covered, closed_gaps, reached FROM audit_coverage")
+    rows = connection.execute(f"SELECT card, {', '.join(Coverage._fields)} FROM audit_coverage")
     return {card: Coverage(*numbers) for card, *numbers in rows}

@@ -23,6 +23,8 @@ COVERAGE_TABLE = """
     );
 """
 
+GAP_DATES = "ALTER TABLE audit_coverage ADD COLUMN gap_found_at INTEGER;"
+
 HISTORY_TABLES = """
     -- So that a backup of the database names the files that it needs.
     CREATE TABLE archives (name TEXT PRIMARY KEY);

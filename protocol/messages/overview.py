@@ -90,6 +90,7 @@ class AuditStatus(Response):
     unsigned: int = Field(description="Commands that wait for their card's next checkpoint.")
     unstored: int = Field(description="Checkpoints that the database has not taken yet.")
     gaps: int = Field(description="In the stored trail.")
+    last_gap: int | None = Field(description="When the newest of them was found.")
     silent_cards: int = Field(description="Members that are away, and may have left further gaps.")
 
 

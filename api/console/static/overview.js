@@ -51,7 +51,7 @@ function auditVerdict({ unstored, gaps, silent_cards }) {
 }
 
 function auditPanel(audit) {
-  const { last_checkpoint, unsigned, unstored, gaps } = audit;
+  const { last_checkpoint, unsigned, unstored, gaps, last_gap } = audit;
   return panel(
     "Audit",
     auditVerdict(audit),
@@ -60,6 +60,7 @@ function auditPanel(audit) {
       "Commands not yet signed for": number(unsigned),
       "Checkpoints not yet stored": number(unstored),
       "Gaps in the trail": number(gaps),
+      "Newest gap found": last_gap && ago(last_gap),
     }),
     h(
       "p.muted.small",

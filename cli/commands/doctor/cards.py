@@ -37,7 +37,8 @@ def check_audit(chart: Chart, audit: AuditStatus) -> None:
         chart.warning("audit", detail, "Mend the database before a restart, which loses them.")
     if audit.gaps:
         cure = "`cardhive audit verify` bounds what they hide. Drain a card before you pull it."
-        chart.warning("audit", f"the trail has {output.counted(audit.gaps, 'gap')}", cure)
+        newest = f", the newest found {output.date(audit.last_gap)}" if audit.last_gap else ""
+        chart.warning("audit", f"the trail has {output.counted(audit.gaps, 'gap')}{newest}", cure)
 
 
 def _named(card: RackCard) -> str:

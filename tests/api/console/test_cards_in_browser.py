@@ -223,3 +223,5 @@ async def test_the_gaps_after_a_kill_are_those_that_an_audit_finds(browser, tmp_
         async with open_page(browser, dev.facts["controller"]) as page:
             await sign_in(page, ann)
             await expect(audit_verdict(page)).to_have_text(re.compile(f"^{gaps} gaps?$"))
+            panel = page.get_by_role("region", name="Audit")
+            await expect(panel).to_contain_text(re.compile(r"Newest gap found\d+ (s|min) ago"))

@@ -1,6 +1,7 @@
 """A card's one status, and the counts behind it."""
 
 import itertools
+import time
 from typing import get_args
 
 import pytest
@@ -72,7 +73,7 @@ async def test_the_count_of_gaps_is_an_auditors_and_outlasts_a_restart(rig, stac
         await until(lambda: stack.controller.audit.gaps.total == found)
         return found
 
-    before = await agree()
+    before, began = await agree(), int(time.time())
     await office.enrol("t")
     for _ in range(2):
         await office.guess(3)
@@ -80,8 +81,12 @@ async def test_the_count_of_gaps_is_an_auditors_and_outlasts_a_restart(rig, stac
             await pull(stack, index)
             await insert(stack, index)
     assert await agree() > before
+    assert stack.controller.audit.gaps.newest_found_at >= began
+    rig.sql("UPDATE audit_coverage SET gap_found_at = 7")
+    await until(lambda: stack.controller.audit.gaps.newest_found_at == 7)
     await office.guess(3)
     await agree()
+    assert stack.controller.audit.gaps.newest_found_at == 7, "sound records are no new gap"
     await stack.controller.archiver.archive(2**36)
     await stack.stop()
     rig.sql("DELETE FROM audit_coverage")  # As after an upgrade.
