@@ -184,8 +184,8 @@ class _Opener:
             expiry=card.header.expiry,
             has_pin=Flag.PIN in card.header.flags,
         )
-        if not pskc.is_writable(line.id):
-            self._warn(line, f"PSKC cannot hold its id, so that is {pskc.written_id(line.id)!r}")
+        if (written := pskc.written_id(line.id)) != line.id:
+            self._warn(line, f"in PSKC its id is {written!r}")
         if line.user and not pskc.is_writable(line.user):
             self._warn(line, f"PSKC cannot hold the name {line.user!r}, so it has no owner")
         self._tokens.add(token)

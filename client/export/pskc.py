@@ -12,6 +12,7 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import BinaryIO
+from urllib.parse import unquote
 from xml.sax.saxutils import escape, quoteattr
 
 from cardhive.client.export.key_files import encrypt_cbc
@@ -73,7 +74,13 @@ def is_writable(text: str) -> bool:
 
 
 def written_id(id: str) -> str:
-    return _UNWRITABLE.sub(lambda it: f"%{it[0].encode().hex('%')}", id)
+    """No two ids become one: one that reads like another's escaped form is escaped too."""
+    plain = id
+    while is_writable(plain):
+        if (unescaped := unquote(plain)) == plain:
+            return id
+        plain = unescaped
+    return _UNWRITABLE.sub(lambda it: f"%{it[0].encode().hex('%')}", id.replace("%", "%25"))
 
 
 class PskcWriter:

@@ -1,6 +1,7 @@
 """The recipient's files, as other programs and another hive read them."""
 
 import io
+import itertools
 import json
 import random
 from dataclasses import replace
@@ -17,6 +18,7 @@ from cardhive.client.admin.key_reissue import move_key
 from cardhive.client.export.file import ExportReader, ExportWriter
 from cardhive.client.export.key_files import unpadded
 from cardhive.client.export.opening import BadExportError, open_export
+from cardhive.client.export.pskc import is_writable, written_id
 from cardhive.importers.findings import Hints
 from cardhive.importers.plan import make_plan
 from cardhive.importers.reading import read_tokens
@@ -92,6 +94,15 @@ def test_python_pskc_opens_the_tokens_and_their_codes_agree_with_oathtool(left):
 def test_text_that_xml_cannot_hold_is_named_and_makes_nobody_else_an_owner(left):
     assert read_pskc(left.folder / "tokens.pskc")["bell%07%20"].userid is None
     assert len(left.found.warnings) == 2
+
+
+def test_no_two_ids_become_one_in_pskc_and_ordinary_ones_stay():
+    pieces = [" ", "\a", "%", "20", "25", "07", "b"]
+    ids = {"".join(it) for size in range(1, 6) for it in itertools.product(pieces, repeat=size)}
+    written = set(map(written_id, ids))
+    assert len(written) == len(ids)
+    assert all(map(is_writable, written))
+    assert [written_id(it) for it in ("50%", "ann%20lee")] == ["50%", "ann%20lee"]
 
 
 async def test_every_id_gets_a_file_of_its_own_inside_the_folder(left):
