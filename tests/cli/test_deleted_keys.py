@@ -29,3 +29,14 @@ def test_a_key_is_chosen_brought_back_moved_and_purged(cardhive, own_tenant):
     assert "Purged 2 deleted keys" in cardhive("key", "purge", "ca")
     assert cardhive.json("key", "deleted") == {"keys": []}
     assert cardhive.json("key", "show", "ca") == moved
+
+
+def test_a_purge_of_several_keys_shows_each_before_it_asks(cardhive, own_tenant, monkeypatch):
+    own_tenant()
+    for _ in range(2):
+        cardhive("key", "create", "ca", "--type=hmac")
+        cardhive("key", "delete", "ca")
+    first, second = (it["instance"] for it in cardhive.json("key", "deleted")["keys"])
+    monkeypatch.setattr("cardhive.cli.asking.on_terminal", lambda: True)
+    shown = cardhive("key", "purge", "ca", stdin="y\n")
+    assert all(it in shown for it in (first, second, "--instance", "Purged 2 deleted keys"))

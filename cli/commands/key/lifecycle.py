@@ -141,6 +141,11 @@ def purge(
     wanted = _instance_of(instance)
     admin, context = _admin_context(tenant, admin_key, passphrase_file)
     keys = _connected(tenant, context, lambda it: purging.purgeable(it, id, wanted))
+    # One of them may be the key in use, which an intruder has just deleted.
+    if len(keys) > 1 and asking.on_terminal() and not (yes or json):
+        count, shown = _connected(tenant, context, lambda it: Undeleter(it, id).candidates())
+        _show_candidates(shown, count)
+        output.say("To purge only one of these, give --instance.")
     which = output.counted(len(keys), "deleted key")
     asking.confirm(f"Purge {which} with the id {id!r}, for good?", yes=yes)
     instances = [it for key in keys for it in key]
