@@ -78,6 +78,29 @@ class _Source:
     kept: DeletedKey | None = None
 
 
+@dataclass(frozen=True)
+class _Holder:
+    """What has the id now. The witness and the controller may disagree."""
+
+    known: WitnessRecord | None
+    served: _Source | None
+    """The controller's object, if it is a key that could be brought back."""
+    card: Description | None
+    """That object as a card sees it, whatever it is."""
+
+    @property
+    def living(self) -> WitnessRecord | None:
+        return self.known if self.known and not self.known.deleting else None
+
+    @property
+    def in_use(self) -> bool:
+        return bool(self.card and self.living and self.living.instance == self.card.instance)
+
+    @property
+    def lineage(self) -> bytes | None:
+        return self.card and lineage_of(self.card.instance, self.card.header.version)
+
+
 def fingerprint_of(key: Key) -> str | None:
     return key.public_key_pem and hashlib.sha256(key.public_key_pem.encode()).hexdigest()
 
@@ -109,28 +132,48 @@ class Undeleter:
     async def _undelete(
         self, admin: Authority, instance: bytes | None, group: str | None
     ) -> Undeletion:
-        connection = self._connection
+        connection, holder = self._connection, await self._holder()
+        source = await self._choose(holder, instance)
+        old, sealed_group = await self._examined(source)
+        same = holder.living if holder.living and holder.living.instance == old.instance else None
+        if same and holder.in_use and await self._is_true(same, old, sealed_group, source):
+            await finish(connection, same)
+            return Undeletion(key_of(same), was_back=True, displaced=None)
+        if (group := group or sealed_group) is None:
+            raise InvalidInputError("the key's label does not name its group: give --group")
+
+        old = replace(old, disabled=bool(same and same.disabled))
+        order = reissue_order(connection, admin, old, group)
+        old = await self._with_public(old, source, order)
+        new = await successor_of(connection, order, old, group, deleted=source.kept is not None)
+        displaced = await self._displace(holder, old.instance)
+        former = holder.known if holder.known and holder.known.instance == old.instance else None
+        if former is None:
+            await connection.witness.evict(self._object_id, "key", self._id)
+        await put_in_force(connection, new, former)
+        return Undeletion(key_of(new), was_back=False, displaced=displaced)
+
+    async def _holder(self) -> _Holder:
         known = await self._known()
-        living = known if known and not known.deleting else None
-        if living and living.is_reissued_key:
+        if known and not known.deleting and known.is_reissued_key:
             with suppress(IntegrityError, ForbiddenError):  # An earlier call was cut short.
-                await connection.objects.restore(living)
-        served, card = await self._served()
-        its_lineage = card and lineage_of(card.instance, card.header.version)
-        in_use = bool(card and living and living.instance == card.instance)
-        kept = await connection.deleted_keys.under(self._object_id)
-        sources = _newest(kept)
-        if served and its_lineage and (its_lineage in sources or not (in_use or sources)):
-            sources[its_lineage] = served
+                await self._connection.objects.restore(known)
+        return _Holder(known, *await self._served())
+
+    async def _choose(self, holder: _Holder, instance: bytes | None) -> _Source:
+        """Among the kept keys, and one that is still served but that the witness has lost."""
+        kept = await self._connection.deleted_keys.under(self._object_id)
+        sources, served, present = _newest(kept), holder.served, holder.lineage
+        if served and present and (present in sources or not (holder.in_use or sources)):
+            sources[present] = served
 
         if instance:
-            lineages = {it.instance: lineage(it) for it in kept}
-            chosen = its_lineage if served and served.instance == instance else None
-            chosen = lineages.get(instance, chosen)
-            if served and chosen and chosen == its_lineage and not in_use:
-                sources[chosen] = served
-        elif in_use and its_lineage in sources:
-            chosen = its_lineage
+            chosen = present if served and served.instance == instance else None
+            chosen = {it.instance: lineage(it) for it in kept}.get(instance, chosen)
+            if served and chosen and chosen == present and not holder.in_use:
+                return served
+        elif holder.in_use and present in sources:
+            chosen = present
         elif len(sources) > 1:
             shown = await self._shown(list(sources.values()))
             raise SeveralKeysError(self._id, len(sources), shown)
@@ -139,32 +182,19 @@ class Undeleter:
         if chosen is None or chosen not in sources:
             which = "this id and instance" if instance else "this id"
             raise NotFoundError(f"the controller keeps no deleted key with {which}")
+        return sources[chosen]
 
-        source = sources[chosen]
-        old, sealed_group = await self._examined(source)
-        is_same = living is not None and living.instance == old.instance
-        if living and in_use and is_same and await self._is_true(living, old, sealed_group, source):
-            await finish(connection, living)
-            return Undeletion(key_of(living), was_back=True, displaced=None)
-        if (group := group or sealed_group) is None:
-            raise InvalidInputError("the key's label does not name its group: give --group")
-        old = replace(old, disabled=bool(living and is_same and living.disabled))
-        order = reissue_order(connection, admin, old, group)
-        old = await self._with_public(old, source, order)
-        new = await successor_of(connection, order, old, group, deleted=source.kept is not None)
-
+    async def _displace(self, holder: _Holder, wanted: bytes) -> bytes | None:
+        """Delete any other instance that has the id, and return it if it was alive."""
         displaced = None
-        if known and known.instance != old.instance:
+        if holder.known and holder.known.instance != wanted:
             with suppress(IntegrityError):  # No card knows it.
-                await connection.objects.destroy(known)
-            displaced, known = living.instance if living else None, None
-        if card and card.instance != old.instance:
-            await self._have_deleted(card.instance)
-            displaced = card.instance
-        if known is None:
-            await connection.witness.evict(self._object_id, "key", self._id)
-        await put_in_force(connection, new, known)
-        return Undeletion(key_of(new), was_back=False, displaced=displaced)
+                await self._connection.objects.destroy(holder.known)
+            displaced = holder.living.instance if holder.living else None
+        if holder.card and holder.card.instance != wanted:
+            await self._have_deleted(holder.card.instance)
+            displaced = holder.card.instance
+        return displaced
 
     async def _known(self) -> WitnessRecord | None:
         """The witness's record, unless it is of a shape that no key's has."""
