@@ -64,6 +64,7 @@ def main() -> None:
         config, arguments = settings.take_option(sys.argv[1:])
         command = get_command(build_app(*arguments[:1]))
         _show_flags_bare(command)
+        _name_variables(command, "CARDHIVE")
         with coming_from(system_origin("command")):
             command(config + arguments, prog_name="cardhive", auto_envvar_prefix="CARDHIVE")
     except KeyboardInterrupt:
@@ -108,6 +109,16 @@ def _show_flags_bare(command: Any) -> None:
             parameter.metavar = ""
     for part in getattr(command, "commands", {}).values():
         _show_flags_bare(part)
+
+
+def _name_variables(command: Any, prefix: str) -> None:
+    """Typer would name each after its Python parameter, as NAMES for `--name`."""
+    for parameter in command.params:
+        if getattr(parameter, "allow_from_autoenv", False) and not parameter.envvar:
+            name = f"{prefix}_{parameter.opts[0].removeprefix('--')}"
+            parameter.envvar = name.upper().replace("-", "_")
+    for name, part in getattr(command, "commands", {}).items():
+        _name_variables(part, f"{prefix}_{name}")
 
 
 @cache

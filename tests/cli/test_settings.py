@@ -12,6 +12,11 @@ def test_arguments_beat_the_environment_which_beats_the_file(cardhive, tmp_path,
     assert (token["digits"], token["window"], token["period"]) == (7, 8, 9)
 
 
+def test_a_variable_is_named_after_its_option(cardhive, monkeypatch):
+    monkeypatch.setenv("CARDHIVE_FARM_VPCD", "no-port")
+    assert "--vpcd" in cardhive("farm", "--data=farm", "--profile=no-such-card", status=2)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_paths_are_relative_to_the_file(cardhive, dev, tmp_path, monkeypatch, encoding):
     monkeypatch.delenv("CARDHIVE_TENANT")
