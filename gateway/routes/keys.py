@@ -118,9 +118,9 @@ def routes(client: Client) -> Router:
 
     @router.post("/{id}/attest", responses=NOT_FOUND)
     @needs("read")
-    async def attest_key(id: Id, given: Challenge) -> Attestation:
+    async def attest_key(id: Id, given: Challenge | None = None) -> Attestation:
         """A card's statement that the key was made inside the hive."""
-        document = await client.attest_key(id, challenge=given.challenge)
+        document = await client.attest_key(id, challenge=given.challenge if given else None)
         return parse(Attestation, document, "the attestation")
 
     @router.post("/{id}/disable", status_code=204, responses=NOT_FOUND)

@@ -87,9 +87,10 @@ def routes(client: Client) -> Router:
 
     @router.post("/{id}/recovery-codes", status_code=201)
     @needs("recovery")
-    async def issue_recovery_codes(id: Id, issuing: Issuing) -> IssuedCodes:
+    async def issue_recovery_codes(id: Id, issuing: Issuing | None = None) -> IssuedCodes:
         """Replace a user's recovery codes by new ones."""
-        return IssuedCodes(await client.issue_recovery_codes(id, **issuing.model_dump()))
+        terms = issuing.model_dump() if issuing else {}
+        return IssuedCodes(await client.issue_recovery_codes(id, **terms))
 
     @router.put("/{id}/recovery-codes")
     @needs("recovery")

@@ -161,3 +161,11 @@ async def test_a_help_desk_works_through_the_gateway(gateway):
     assert await gateway.get(path) == {"left": 0}
     (await gateway.call("POST", "/v1/tokens/fob/enable")).json(204)
     assert await login("12" + CODES[0]) == ACCEPTED | {"token": "fob", "type": "hotp"}
+
+
+async def test_a_body_with_no_required_field_may_be_left_out(gateway):
+    issued = (await gateway.call("POST", "/v1/users/ann/recovery-codes")).json(201)
+    assert len(issued["codes"]) == 10
+    (await gateway.call("POST", "/v1/keys", {"id": "k", "type": "p256", "usage": "sign"})).json(201)
+    bare = (await gateway.call("POST", "/v1/keys/k/attest")).json()
+    assert bare.keys() == (await gateway.call("POST", "/v1/keys/k/attest", {})).json().keys()
