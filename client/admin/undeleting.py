@@ -98,7 +98,7 @@ class _Holder:
 
     @property
     def lineage(self) -> bytes | None:
-        return self.card and lineage_of(self.card.instance, self.card.header.version)
+        return lineage_of(self.card.instance, self.card.header.version) if self.card else None
 
 
 def fingerprint_of(key: Key) -> str | None:
