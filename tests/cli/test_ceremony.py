@@ -19,7 +19,7 @@ PASSPHRASE = "correct horse battery"
 
 
 class Ceremonies:
-    """The cards at hand are those of one farm, and the controller may have another."""
+    """A rehearsal: the ceremonies and the controller take turns with one farm's cards."""
 
     def __init__(self, folder):
         self.folder, self.port, self.at_hand = folder, free_port(), "rack"
@@ -62,6 +62,14 @@ class Ceremonies:
     def controller(self, farm):
         options = f"--farm {farm} --transcript transcript.jsonl --port {self.port}"
         return Server(f"cardhive serve --data controller {options}", self.folder, "controller")
+
+    def back_up(self, lines, controller):
+        """Runs the lines that need the cards, and returns the rest."""
+        update, create, *rest = lines.splitlines()
+        assert controller.stop(signal.SIGTERM) == 0
+        self.sh(f"{update}\n{create}")
+        controller.start()
+        return rest
 
     async def new_tenant(self):
         await create_tenant(
@@ -111,21 +119,23 @@ def refuse_a_transcript_without_its_retirement(it, card):
     (it.folder / "cy.key.signed").unlink()
 
 
-def rotate_the_keys(it):
-    *lines, finish = "".join(it.blocks("Rotating the hive's keys")).splitlines()
-    assert "Everything is resealed" in it.sh("\n".join(lines)).stdout
+def rotate_the_keys(it, controller):
+    start, end = it.blocks("Rotating the hive's keys")
+    assert "Everything is resealed" in it.sh(start).stdout
+    *lines, finish = it.back_up(end, controller)
+    it.sh("\n".join(lines))
     # A controller that refuses to drop the former keys could not start on a file that does.
     assert "token" in it.refusal(f"{finish} --operator-token-file -", stdin="x" * 43 + "\n")
     it.sh(finish)
 
 
-def replace_a_custodian(it):
+def replace_a_custodian(it, controller):
     change, finish = it.blocks("A custodian leaves, or loses their key")
     said = it.sh(change).stdout
     assert "Rotate the hive's keys to version 3" in said
     assert said.count("Still owed: Finish the rotation") == 2
     assert "rotated to version 3" in it.refusal("cardhive backup check backup-2.json", status=1)
-    it.sh(finish)
+    it.sh("\n".join(it.back_up(finish, controller)))
     assert "Still owed" not in it.sh("cardhive ceremony status").stdout
     assert not it.blocks("Giving up a signed proposal")
 
@@ -156,13 +166,8 @@ def ceremonies(tmp_path):
 
 async def test_a_hive_outlives_its_first_keys_a_custodian_and_every_card(ceremonies):
     it = ceremonies
-    with it.farm("rack", 3) as rack:
+    with it.farm("rack", 3):
         found_a_hive(it)
-        rack.stop(signal.SIGTERM)
-        # A copy of the cards stands in for the member in the safe.
-        shutil.copytree(it.folder / "rack", it.folder / "safe")
-        it.at_hand = "safe"
-        rack.start()
         with it.controller("rack") as controller:
             await it.new_tenant()
             async with Client(it.folder / "acme") as client:
@@ -173,12 +178,10 @@ async def test_a_hive_outlives_its_first_keys_a_custodian_and_every_card(ceremon
             it.follow("Adding cards")
             it.follow("A card is lost or broken", CARD=(lost := it.hive()["cards"][2]["id"]))
             refuse_a_transcript_without_its_retirement(it, lost)
-            with it.farm("safe", 3):
-                rotate_the_keys(it)
-                replace_a_custodian(it)
+            rotate_the_keys(it, controller)
+            replace_a_custodian(it, controller)
             assert controller.stop(signal.SIGTERM) == 0
-    for destroyed in ("rack", "safe"):
-        shutil.rmtree(it.folder / destroyed)
+    shutil.rmtree(it.folder / "rack")
 
     it.at_hand = "new"
     with it.farm("new", 2):
