@@ -67,5 +67,5 @@ def gateway_app(
     if privacyidea_callers:
         require_token(app, privacyidea.PREFIX, None)
         app.include_router(privacyidea.routes(client, privacyidea_callers))
-    monitor_gateway(app, client)
+    monitor_gateway(app, client, bearers)
     return app

@@ -94,7 +94,7 @@ def described(name: str, scopes: Sequence[str], groups: Sequence[str] | None) ->
 
 
 class Bearers:
-    """All methods but `authenticate` block."""
+    """The methods that are not async block."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / "bearers.json"
@@ -111,6 +111,9 @@ class Bearers:
         if bearer.expires_at is not None and bearer.expires_at <= clock():
             raise UnauthorizedError("the bearer token has expired")
         return bearer
+
+    async def require_readable(self) -> None:
+        self._refresh()
 
     def default_token(self, *, always: bool = False) -> str | None:
         """The one in `gateway.token`, with every scope. Revoked in favour of others, it is gone."""

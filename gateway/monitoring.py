@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from cardhive.client import Client
 from cardhive.client.client import connection_of
 from cardhive.client.results import Reason
+from cardhive.gateway.bearers import Bearers
 from cardhive.gateway.scopes import needs
 from cardhive.host.http.monitoring import METRICS_PATH, Check, monitor
 
@@ -23,8 +24,9 @@ def readiness_checks(client: Client) -> dict[str, Check]:
     }
 
 
-def monitor_gateway(app: FastAPI, client: Client) -> None:
-    monitor(app, "gateway", readiness_checks(client), _GatewayMetrics(client))
+def monitor_gateway(app: FastAPI, client: Client, bearers: Bearers) -> None:
+    checks = readiness_checks(client) | {"bearers": bearers.require_readable}
+    monitor(app, "gateway", checks, _GatewayMetrics(client))
     [metrics] = (it for it in app.routes if isinstance(it, APIRoute) and it.path == METRICS_PATH)
     needs("metrics")(metrics.endpoint)
 

@@ -122,12 +122,15 @@ async def test_a_bad_token_is_not_made(gateway, new):
     reply.problem(422, "invalid_input")
 
 
-async def test_a_damaged_list_refuses_everyone_until_it_is_mended(gateway, tmp_path):
+async def test_a_damaged_list_refuses_everyone_until_it_is_mended(gateway, tmp_path, monkeypatch):
+    monkeypatch.setattr("cardhive.host.http.monitoring.FRESH_SECONDS", 0)
     sound = (path := tmp_path / "bearers.json").read_bytes()
     for damage in (lambda: path.write_bytes(sound[:-20]), path.unlink):
         damage()
         (await gateway.call("GET", "/v1/tokens")).problem(503, "unavailable")
+        assert "bearers" in (await gateway.call("GET", "/readyz")).problem(503, "unavailable")
     path.write_bytes(sound)
+    await gateway.get("/readyz")
     assert await gateway.get("/v1/tokens") == {"tokens": []}
 
 
