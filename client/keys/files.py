@@ -25,6 +25,7 @@ _PEM_KEY = re.compile(
 )
 _RUN_TOGETHER = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----.")
 _SCALAR_SIZES = (32, 48, 66)
+_MULTI_PRIME_FIELDS = 10
 _NO_PASSPHRASE = "the key has no passphrase"
 _NEEDS_PASSPHRASE = "the key is encrypted, and needs its passphrase"
 _WRONG_PASSPHRASE = "the passphrase is wrong, or the key is damaged"
@@ -77,6 +78,8 @@ def _parse(
 ) -> PrivateKeyTypes:
     try:
         return load(data, passphrase)
+    except InvalidInputError:
+        raise
     except TypeError:
         cause = _NO_PASSPHRASE if passphrase else _NEEDS_PASSPHRASE
     except (ValueError, InvalidTag, NotImplementedError):
@@ -131,6 +134,8 @@ def _with_whole_scalar(der: bytes, passphrase: bytes | None) -> Iterator[bytes]:
     with suppress(ValueError):
         algorithm, der, curve = PKCS8.unwrap(der, passphrase)
     fields: Any = DerSequence().decode(der)
+    if len(fields) == _MULTI_PRIME_FIELDS and fields[0] == 1:  # `cryptography` gives no cause.
+        raise InvalidInputError("cards take only RSA keys that have two primes")
     scalar = DerOctetString().decode(fields[1]).payload.lstrip(b"\0")
     for size in _SCALAR_SIZES:
         fields[1] = DerOctetString(scalar.rjust(size, b"\0")).encode()

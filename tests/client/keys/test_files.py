@@ -162,3 +162,11 @@ async def test_a_wrong_key_is_named_and_leaves_nothing(stack, tenant, client):
         await client.generate_key("k", "aes256", usage="sign")
     assert (await client.list_keys()).items == []
     assert await stack.controller.objects.store.page(tenant.id, b"", 1) == []
+
+
+@pytest.mark.parametrize("form", ["PKCS #8", "PKCS #8, encrypted", "PKCS #1 or SEC1, DER"])
+def test_an_rsa_key_of_three_primes_is_not_called_damaged(form):
+    pem = openssl("genpkey", "-algorithm", "RSA", "-pkeyopt", "rsa_keygen_primes:3", data=b"")
+    passphrase = "sésame".encode() if PASS[1] in FORMS[form] else None
+    with pytest.raises(InvalidInputError, match="two primes"):
+        read_key(openssl(*FORMS[form], data=pem), passphrase)
