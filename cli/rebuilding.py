@@ -32,6 +32,7 @@ async def rebuilt_by(
     *,
     signed_only: bool = False,
     from_start: bool = False,
+    accept_gaps: bool = False,
 ) -> Rebuilding:
     """The admin's lock is held throughout, since a rotation would end the rebuild's context."""
     async with Admin.open(tenant, key, key_path) as admin:
@@ -44,6 +45,7 @@ async def rebuilt_by(
                 trusted_labels,
                 admin=key if signed_only else None,
                 from_start=from_start,
+                accept_gaps=accept_gaps,
             )
         finally:
             progress.cancel()

@@ -11,6 +11,7 @@ from cardhive.controller.audit.archiver import Archiver
 from cardhive.controller.audit.archives import Archives
 from cardhive.controller.audit.export import Exporter
 from cardhive.controller.audit.gaps import GapCounter
+from cardhive.controller.audit.journal import Journal
 from cardhive.controller.audit.recorder import CHECKPOINT_SECONDS, AuditRecorder
 from cardhive.controller.audit.store import AuditStore
 from cardhive.controller.audit.summaries import SummaryStore
@@ -109,7 +110,7 @@ async def run_controller(
 ) -> AsyncIterator[Controller]:
     """On entry every card has been tried once. Those that failed keep being tried.
 
-    On PostgreSQL, archives go to `folder`, and the other controllers know this one by `name`.
+    On PostgreSQL, the audit's files go to `folder`, and other controllers know this one by `name`.
     """
     async with AsyncExitStack() as stack:
         database = await open_database(location)
@@ -125,7 +126,9 @@ async def run_controller(
         contexts, limits = Contexts(database, peers, roster, pool, registry, wear), Limits(database)
         archives = Archives(location.parent if isinstance(location, Path) else folder)
         archiver = Archiver(database, peers, archives)
-        audit_store = AuditStore(database, peers, archives)
+        journal = await stack.enter_async_context(Journal.open(folder)) if peers.shared else None
+        audit_store = AuditStore(database, peers, archives, journal)
+        await audit_store.catch_up()
         gaps = GapCounter(database, audit_store, roster)
         audit = AuditRecorder(audit_store, gaps, roster, pool, checkpoint_seconds)
 

@@ -28,12 +28,18 @@ def rebuild(
         option("Take a token or key that an earlier run asked you to check.", metavar="DIGEST"),
     ] = None,
     from_start: FromStart = False,
+    accept_gaps: Annotated[
+        bool,
+        option("After a fail-over, go on although gaps may hide spent codes.", "--accept-gaps"),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Rebuild a lost or outdated witness from what the cards say. It is safe to run again."""
     key, key_path = read_authority("admin", tenant, admin_key, passphrase_file)
     rebuilt = asyncio.run(
-        rebuilt_by(tenant, key, key_path, trust_label or (), from_start=from_start)
+        rebuilt_by(
+            tenant, key, key_path, trust_label or (), from_start=from_start, accept_gaps=accept_gaps
+        )
     )
     if json:
         output.as_json(vars(rebuilt), nulls=True)

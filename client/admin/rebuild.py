@@ -28,6 +28,7 @@ from cardhive.client.witness.database import Witness
 from cardhive.client.witness.locks import ObjectLocks
 from cardhive.client.witness.record import WitnessRecord
 from cardhive.client.witness.tombstones import Tombstones
+from cardhive.host.db.database import MissedCommitsError
 from cardhive.protocol.channel import CLOCK_MODULUS
 from cardhive.protocol.codes import Flag, ObjectType, Operation, Size
 from cardhive.protocol.errors import (
@@ -73,6 +74,7 @@ async def rebuild_witness(
     *,
     admin: Authority | None = None,
     from_start: bool = False,
+    accept_gaps: bool = False,
 ) -> Rebuilding:
     """What the witness knows already is never set back, so this is safe to run again.
 
@@ -82,14 +84,39 @@ async def rebuild_witness(
     await (await Witness.open(folder.witness_location(), create=True, mending=True)).close()
     async with connect(directory, context, mending=True) as connection:
         timeline = await connection.witness.database.timeline()
+        needs_whole_trail = not accept_gaps and await _may_have_missed_commits(folder)
         await connection.events.skip_ids()
         async with (
             Recording(connection.witness, "rebuild_witness"),
             whole_history(connection.session, folder, admin, from_start=from_start) as history,
         ):
+            if needs_whole_trail:
+                _require_no_gaps(history.auditor.unseen_at_most)
             report = await _rebuild(connection, history, trusted_labels)
         await connection.witness.database.declare_whole(timeline)
         return report
+
+
+async def _may_have_missed_commits(folder: TenantFolder) -> bool:
+    try:
+        await (await Witness.open(folder.witness_location())).close()
+    except MissedCommitsError:
+        return True
+    return False
+
+
+def _require_no_gaps(unseen: int | None) -> None:
+    """The store may have lost the same commits, and then only the trail knows what was spent."""
+    if unseen != 0:
+        cause = (
+            "a card is silent or at large"
+            if unseen is None
+            else f"gaps in the audit trail could hide operations ({unseen:,} at most)"
+        )
+        raise ConflictError(
+            f"the witness may have missed commits, and {cause}, so a spent code could work again. "
+            "Rebuild when every controller and card is back, or take that risk with --accept-gaps"
+        )
 
 
 async def _rebuild(

@@ -59,6 +59,7 @@ class Exporter:
         return piece
 
     async def _challenge_here(self, tenant: bytes, challenge: bytes) -> list[StoredSegment]:
+        await self._recorder.store.catch_up()
         ask = partial(self._recorder.checkpoint, challenge=challenge)
         return list((await self._pool.survey(tenant, ask)).values())
 

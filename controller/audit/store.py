@@ -1,20 +1,43 @@
 """Closed segments of the cards' chains: in the database, and later in archive files."""
 
 import asyncio
+import logging
 from itertools import chain
 
 from cardhive.controller.audit.archives import INSERT, Archives, StoredSegment, first_page, page_in
+from cardhive.controller.audit.journal import Journal
 from cardhive.controller.cluster.peers import Peers
 from cardhive.host.db.database import Database
+from cardhive.protocol.errors import CardhiveError
+
+_log = logging.getLogger(__name__)
 
 
 class AuditStore:
-    def __init__(self, database: Database, peers: Peers, archives: Archives) -> None:
+    def __init__(
+        self, database: Database, peers: Peers, archives: Archives, journal: Journal | None
+    ) -> None:
         self._database = database
         self._archives = archives
+        self._journal = journal
         self._archived = peers.rpc("archives", self._archived_here)
 
     async def add(self, segments: list[StoredSegment]) -> None:
+        if self._journal:
+            try:
+                await self._journal.add(segments)
+            except CardhiveError as error:
+                _log.error("cannot write the audit's journal, for a fail-over: %s", error)
+            else:
+                return await self.catch_up()
+        return await self._insert(segments)
+
+    async def catch_up(self) -> None:
+        """Store what the database may lack, above all after a fail-over."""
+        if self._journal:
+            await self._journal.replay(await self._database.timeline(), self._insert)
+
+    async def _insert(self, segments: list[StoredSegment]) -> None:
         rows = [tuple(vars(segment).values()) for segment in segments]
         await self._database.write(lambda it: it.executemany(INSERT, rows).rowcount, about="audit")
 

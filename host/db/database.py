@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from cardhive.host.db.location import Location
 from cardhive.host.queues import KeyedLocks
+from cardhive.protocol.errors import UnavailableError
 
 T = TypeVar("T")
 
@@ -18,6 +19,10 @@ BUSY_TIMEOUT_SECONDS = 5.0
 
 ConstraintError = sqlite3.IntegrityError
 """Either database raises it. The function that meets it must raise too, and not go on."""
+
+
+class MissedCommitsError(UnavailableError):
+    """A standby was promoted, and nothing shows that it has every commit."""
 
 
 class Cursor(Protocol):

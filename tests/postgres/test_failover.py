@@ -11,17 +11,20 @@ from cardhive.client import Client, OverloadedError, UnavailableError
 from cardhive.client.admin import rebuild
 from cardhive.client.admin.witness_move import move_witness
 from cardhive.client.folder import TenantFolder
+from cardhive.controller.cards.links.farm import farm_links
 from cardhive.host.db.location import Postgres
 from cardhive.host.db.postgres import lineage
 from cardhive.host.db.postgres.connecting import connect
 from cardhive.host.db.postgres.notifications import listen
 from cardhive.host.db.postgres.pool import ConnectionPool
+from cardhive.provisioning.unattended import provision
+from cardhive.simulator.farm import Farm
 from tests.postgres.server import running_server
 from tests.postgres.test_database import opened, select
 from tests.support import exports
 from tests.support.office import Office
 from tests.support.otp import code
-from tests.support.stack import running_stack
+from tests.support.stack import Stack, running_stack
 
 pytestmark = pytest.mark.postgres
 
@@ -68,6 +71,20 @@ async def stack(tmp_path_factory):
         yield stack
 
 
+@pytest.fixture
+async def own_stack(tmp_path, pair):
+    """Its store is on the pair. Cards that had served another store would show a gap."""
+    async with Farm(tmp_path / "cards", 2) as farm:
+        links = farm_links(farm.endpoint_file)
+        stack = Stack(tmp_path, farm, await provision(tmp_path / "cards", links, farm.applet_hash))
+        stack.database = pair.location
+        await stack.start()
+        try:
+            yield stack
+        finally:
+            await stack.stop()
+
+
 async def office_on(stack, pair):
     tenant = await stack.new_tenant()
     move_witness(TenantFolder(tenant.directory), pair.location.url)
@@ -80,7 +97,7 @@ async def until(condition):
             await asyncio.sleep(0.02)
 
 
-async def test_store_and_witness_follow_a_standby_that_is_promoted_under_load(stack, pair):
+async def test_store_and_witness_follow_a_standby_that_is_promoted_under_load(own_stack, pair):
     accepted, rounds, names, going = Counter(), Counter(), ["a", "b", "c"], True
 
     async def try_code(client, name, counter):
@@ -101,32 +118,24 @@ async def test_store_and_witness_follow_a_standby_that_is_promoted_under_load(st
         await until(lambda: all(rounds[name] >= target for name in names))
 
     pair.synchronise()
-    await stack.stop()
-    file, stack.database = stack.database, pair.location
-    await stack.start()
-    try:
-        office = await office_on(stack, pair)
-        async with office.client, Client(office.directory) as second:
-            clients = office.client, second
-            await office.enrol(*names)
-            async with asyncio.TaskGroup() as tasks:
-                for name in names:
-                    tasks.create_task(use(name))
-                await more_rounds()
-                await asyncio.to_thread(pair.demote)
-                await asyncio.to_thread(pair.promote)
-                await more_rounds()
-                going = False
-            for name, counter in list(accepted):
-                await try_code(second, name, counter)
-            assert max(accepted.values()) == 1
-            for name in names:  # These rounds began after the promotion.
-                assert any(accepted[name, rounds[name] - back] for back in (1, 2, 3))
-        assert pair.primary.sql("SHOW transaction_read_only") == [("on",)]
-    finally:
-        await stack.stop()
-        stack.database = file
-        await stack.start()
+    office = await office_on(own_stack, pair)
+    async with office.client, Client(office.directory) as second:
+        clients = office.client, second
+        await office.enrol(*names)
+        async with asyncio.TaskGroup() as tasks:
+            for name in names:
+                tasks.create_task(use(name))
+            await more_rounds()
+            await asyncio.to_thread(pair.demote)
+            await asyncio.to_thread(pair.promote)
+            await more_rounds()
+            going = False
+        for name, counter in list(accepted):
+            await try_code(second, name, counter)
+        assert max(accepted.values()) == 1
+        for name in names:  # These rounds began after the promotion.
+            assert any(accepted[name, rounds[name] - back] for back in (1, 2, 3))
+    assert pair.primary.sql("SHOW transaction_read_only") == [("on",)]
 
 
 async def test_a_witness_that_missed_a_code_serves_nobody_until_it_is_rebuilt(stack, pair):

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import psycopg
 
+from cardhive.host.db.database import MissedCommitsError
 from cardhive.host.db.location import Postgres
 from cardhive.host.db.postgres.connecting import configure, each_host, reach, require_primary
 from cardhive.host.db.postgres.dialect import Session
@@ -123,7 +124,7 @@ class Lineage:
                 is_whole = former_rows == self._digest(session)
                 self._lacking = None if is_whole else here.timeline
             if not is_whole or self._lacking == here.timeline:
-                raise UnavailableError(
+                raise MissedCommitsError(
                     f"the database's new primary may have missed commits: {self._cure}"
                 )
             declare_whole(session)
