@@ -31,7 +31,7 @@ async def test_the_manuals_examples(site):
     (both,) = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     assert (both["uses"]["verify"], printed.count("\nSOUND")) == (1, 2)
     assert "audit-archive" in site.follow("Archiving", page="audit")
-    printed = site.follow("Summaries", page="audit", CARDHIVE_ADMIN_KEY="keys/admin-key.json")
+    printed = site.follow("Summaries", page="audit")
     assert "through a summary that admin key 0 signed" in printed
     report = site.json("audit export t >&2; cardhive audit verify t")
     assert (report["uses"], report["unseen_at_most"]) == (both["uses"], both["unseen_at_most"])
