@@ -6,12 +6,15 @@ codes were spent.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
-from cardhive.controller.audit.archives import PAGE, StoredSegment
+from cardhive.controller.audit.archives import INSERT, PAGE, StoredSegment
 from cardhive.controller.audit.schema import AUDIT_TABLE
 from cardhive.host.db.database import Connection, Database
 from cardhive.host.db.opening import open_migrated
@@ -22,17 +25,30 @@ _APPLICATION_ID = int.from_bytes(b"chJo")
 _MIGRATIONS = [
     AUDIT_TABLE
     + """
-    -- The store's, when it took the segment. It is 0 until then.
-    ALTER TABLE audit ADD COLUMN timeline INTEGER NOT NULL DEFAULT 0;
-    CREATE INDEX audit_by_timeline ON audit (timeline);
+    -- Apart from the segments' bulk, so that going through a whole day takes seconds.
+    CREATE TABLE taken (
+        card BLOB NOT NULL,
+        start INTEGER NOT NULL,
+        -- The store's, when it took the segment. It is 0 until then.
+        timeline INTEGER NOT NULL,
+        PRIMARY KEY (card, start),
+        FOREIGN KEY (card, start) REFERENCES audit ON DELETE CASCADE
+    ) WITHOUT ROWID;
+    CREATE INDEX taken_by_timeline ON taken (timeline);
     """
 ]
-_ADD = "INSERT INTO audit VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING"
-_OWED = f"""
-    SELECT card, start, closed_at, checkpoint, entries FROM audit WHERE timeline < ? LIMIT {PAGE}
+_NOTE = "INSERT INTO taken VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
+_OWED = "SELECT card, start FROM taken WHERE timeline < ? LIMIT 1000"
+_SEGMENT = "SELECT * FROM audit WHERE card = ? AND start = ?"
+_SETTLE = "UPDATE taken SET timeline = ? WHERE card = ? AND start = ?"
+_PRUNE = """
+    DELETE FROM audit INDEXED BY audit_by_age WHERE closed_at < ?
+    AND (SELECT timeline FROM taken WHERE card = audit.card AND start = audit.start) >= ?
 """
-_SETTLE = "UPDATE audit SET timeline = ? WHERE card = ? AND start = ?"
-_PRUNE = "DELETE FROM audit INDEXED BY audit_by_age WHERE closed_at < ? AND timeline >= ?"
+_STORED = "SELECT card, start FROM audit WHERE card = ? AND start >= ? AND start <= ?"
+
+_Name = tuple[bytes, int]
+"""A segment's card and start."""
 
 
 class Journal:
@@ -55,24 +71,45 @@ class Journal:
             await file.close()
 
     async def add(self, segments: list[StoredSegment]) -> None:
-        rows = [tuple(vars(segment).values()) for segment in segments]
-        await self._file.write(lambda it: it.executemany(_ADD, rows).rowcount)
+        def add(connection: Connection) -> None:
+            connection.executemany(INSERT, [tuple(vars(it).values()) for it in segments])
+            connection.executemany(_NOTE, [(it.card, it.start) for it in segments])
 
-    async def replay(
-        self, timeline: int, store: Callable[[list[StoredSegment]], Awaitable[None]]
-    ) -> None:
-        """Give `store` what it has not taken on this timeline."""
+        await self._file.write(add)
+
+    async def replay(self, store: Database) -> None:
+        """Give the store what it lacks, of the segments that it has not taken on its timeline."""
+        timeline = await store.timeline()
         async with self._replaying:
-            while rows := await self._file.read(
-                lambda it: it.execute(_OWED, [timeline]).fetchall()
-            ):
-                segments = [StoredSegment(*row) for row in rows]
-                await store(segments)
-                await self._settle(segments, timeline)
+            while owed := await self._file.read(partial(_owed, timeline)):
+                lacking = await store.read(partial(_lacking, owed))
+                for at in range(0, len(lacking), PAGE):
+                    page = await self._file.read(partial(_segments, lacking[at : at + PAGE]))
+                    await store_segments(store, page)
+                await self._file.write(partial(_settle, owed, timeline))
 
-    async def _settle(self, segments: list[StoredSegment], timeline: int) -> None:
-        def settle(connection: Connection) -> None:
-            connection.executemany(_SETTLE, [(timeline, it.card, it.start) for it in segments])
-            connection.execute(_PRUNE, [int(time.time()) - KEPT_SECONDS, timeline])
 
-        await self._file.write(settle)
+async def store_segments(store: Database, segments: list[StoredSegment]) -> None:
+    rows = [tuple(vars(segment).values()) for segment in segments]
+    await store.write(lambda it: it.executemany(INSERT, rows).rowcount, about="audit")
+
+
+def _owed(timeline: int, connection: Connection) -> list[_Name]:
+    return sorted(connection.execute(_OWED, [timeline]).fetchall())
+
+
+def _lacking(names: list[_Name], connection: Connection) -> list[_Name]:
+    stored: set[_Name] = set()
+    for card, group in groupby(names, key=itemgetter(0)):
+        starts = [start for _, start in group]
+        stored.update(connection.execute(_STORED, [card, starts[0], starts[-1]]).fetchall())
+    return [it for it in names if it not in stored]
+
+
+def _segments(names: list[_Name], connection: Connection) -> list[StoredSegment]:
+    return [StoredSegment(*connection.execute(_SEGMENT, it).fetchone()) for it in names]
+
+
+def _settle(names: list[_Name], timeline: int, connection: Connection) -> None:
+    connection.executemany(_SETTLE, [(timeline, *it) for it in names])
+    connection.execute(_PRUNE, [int(time.time()) - KEPT_SECONDS, timeline])

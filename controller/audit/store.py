@@ -4,8 +4,8 @@ import asyncio
 import logging
 from itertools import chain
 
-from cardhive.controller.audit.archives import INSERT, Archives, StoredSegment, first_page, page_in
-from cardhive.controller.audit.journal import Journal
+from cardhive.controller.audit.archives import Archives, StoredSegment, first_page, page_in
+from cardhive.controller.audit.journal import Journal, store_segments
 from cardhive.controller.cluster.peers import Peers
 from cardhive.host.db.database import Database
 from cardhive.protocol.errors import CardhiveError
@@ -30,16 +30,12 @@ class AuditStore:
                 _log.error("cannot write the audit's journal, for a fail-over: %s", error)
             else:
                 return await self.catch_up()
-        return await self._insert(segments)
+        return await store_segments(self._database, segments)
 
     async def catch_up(self) -> None:
         """Store what the database may lack, above all after a fail-over."""
         if self._journal:
-            await self._journal.replay(await self._database.timeline(), self._insert)
-
-    async def _insert(self, segments: list[StoredSegment]) -> None:
-        rows = [tuple(vars(segment).values()) for segment in segments]
-        await self._database.write(lambda it: it.executemany(INSERT, rows).rowcount, about="audit")
+            await self._journal.replay(self._database)
 
     async def page(self, card: bytes, start: int, end: int) -> list[StoredSegment]:
         """A card's first few segments that start in a range, wherever they are."""

@@ -1,6 +1,8 @@
 """The store and the witness are on one server, whose standby is promoted after it fell behind."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -94,21 +96,15 @@ async def test_the_journal_drops_old_records_and_its_failure_loses_none(stack, o
     async def refuse(*_):
         raise UnavailableError("the disk is full")
 
-    async def owed():
-        found = []
-
-        async def store(segments):
-            found.extend(segments)
-
-        async with journal.Journal.open(stack.directory / "controller") as copy:
-            await copy.replay(2, store)
-        return found
+    def kept():
+        with closing(sqlite3.connect(stack.directory / "controller/audit-journal.db")) as file:
+            return [file.execute(f"SELECT * FROM {it}").fetchall() for it in ("audit", "taken")]
 
     monkeypatch.setattr(journal, "KEPT_SECONDS", -60)
     await office.enrol("t")
     await office.guess(2)
     await office.export()
-    assert await owed() == []
+    assert kept() == [[], []]
     monkeypatch.setattr(journal.Journal, "add", refuse)
     await office.guess(1)
     await office.export()
