@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
 from benchmarks.appliance import Address, Array, Meters, read_meters
@@ -14,6 +14,7 @@ from benchmarks.plan import OUTSTANDING_PER_CARD, REFERENCE
 from benchmarks.processes import LOOPBACK, Command, free_port
 from benchmarks.report import Report
 from benchmarks.tenants import Tenants
+from cardhive.client.transport.remote import Remote
 from cardhive.controller.cards.links.farm import farm_links
 from cardhive.host.files import private_directory
 from cardhive.host.http.tokens import read_token
@@ -47,7 +48,11 @@ async def run(bench: Bench, report: Report) -> None:
                 os.environ | {"CARDHIVE_SERVE_DATABASE": database},
             )
             await stack.enter_async_context(command.serving(port))
-            return f"https://{LOOPBACK}:{port}"
+            url = f"https://{LOOPBACK}:{port}"
+            # It listens before it has tested its cards, and that is no part of the load.
+            async with aclosing(await Remote.open(url, ca)) as remote:
+                await remote.require_ready()
+            return url
 
         urls = [await start(0)]
         token = read_token(homes[0] / "operator.token")
