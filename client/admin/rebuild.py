@@ -28,7 +28,6 @@ from cardhive.client.witness.database import Witness
 from cardhive.client.witness.locks import ObjectLocks
 from cardhive.client.witness.record import WitnessRecord
 from cardhive.client.witness.tombstones import Tombstones
-from cardhive.host.db.database import MissedCommitsError
 from cardhive.protocol.channel import CLOCK_MODULUS
 from cardhive.protocol.codes import Flag, ObjectType, Operation, Size
 from cardhive.protocol.errors import (
@@ -84,7 +83,7 @@ async def rebuild_witness(
     await (await Witness.open(folder.witness_location(), create=True, mending=True)).close()
     async with connect(directory, context, mending=True) as connection:
         timeline = await connection.witness.database.timeline()
-        needs_whole_trail = not accept_gaps and await _may_have_missed_commits(folder)
+        needs_whole_trail = not accept_gaps and await connection.witness.database.is_in_doubt()
         await connection.events.skip_ids()
         async with (
             Recording(connection.witness, "rebuild_witness"),
@@ -95,14 +94,6 @@ async def rebuild_witness(
             report = await _rebuild(connection, history, trusted_labels)
         await connection.witness.database.declare_whole(timeline)
         return report
-
-
-async def _may_have_missed_commits(folder: TenantFolder) -> bool:
-    try:
-        await (await Witness.open(folder.witness_location())).close()
-    except MissedCommitsError:
-        return True
-    return False
 
 
 def _require_no_gaps(unseen: int | None) -> None:

@@ -5,6 +5,7 @@ codes were spent.
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,6 +19,9 @@ from cardhive.controller.audit.archives import INSERT, PAGE, StoredSegment
 from cardhive.controller.audit.schema import AUDIT_TABLE
 from cardhive.host.db.database import Connection, Database
 from cardhive.host.db.opening import open_migrated
+from cardhive.protocol.errors import CardhiveError
+
+_log = logging.getLogger(__name__)
 
 KEPT_SECONDS = 86_400
 
@@ -38,12 +42,12 @@ _MIGRATIONS = [
     """
 ]
 _NOTE = "INSERT INTO taken VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
-_OWED = "SELECT card, start FROM taken WHERE timeline < ? LIMIT 1000"
+_OWED = "SELECT card, start FROM taken WHERE timeline < ? OR timeline > ? LIMIT 1000"
 _SEGMENT = "SELECT * FROM audit WHERE card = ? AND start = ?"
 _SETTLE = "UPDATE taken SET timeline = ? WHERE card = ? AND start = ?"
 _PRUNE = """
     DELETE FROM audit INDEXED BY audit_by_age WHERE closed_at < ?
-    AND (SELECT timeline FROM taken WHERE card = audit.card AND start = audit.start) >= ?
+    AND (SELECT timeline FROM taken WHERE card = audit.card AND start = audit.start) = ?
 """
 _STORED = "SELECT card, start FROM audit WHERE card = ? AND start >= ? AND start <= ?"
 
@@ -58,13 +62,19 @@ class Journal:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, folder: Path) -> AsyncIterator[Self]:
-        file = await open_migrated(
-            folder / "audit-journal.db",
-            _MIGRATIONS,
-            application_id=_APPLICATION_ID,
-            bulky_table="audit",
-        )
+    async def open(cls, folder: Path) -> AsyncIterator[Self | None]:
+        """Service goes on without one: a rebuild refuses the gaps that this may leave."""
+        try:
+            file = await open_migrated(
+                folder / "audit-journal.db",
+                _MIGRATIONS,
+                application_id=_APPLICATION_ID,
+                bulky_table="audit",
+            )
+        except CardhiveError as error:
+            _log.error("the audit has no journal until you remove it and restart: %s", error)
+            yield None
+            return
         try:
             yield cls(file)
         finally:
@@ -79,8 +89,8 @@ class Journal:
 
     async def replay(self, store: Database) -> None:
         """Give the store what it lacks, of the segments that it has not taken on its timeline."""
-        timeline = await store.timeline()
         async with self._replaying:
+            timeline = await store.timeline()
             while owed := await self._file.read(partial(_owed, timeline)):
                 lacking = await store.read(partial(_lacking, owed))
                 for at in range(0, len(lacking), PAGE):
@@ -95,7 +105,7 @@ async def store_segments(store: Database, segments: list[StoredSegment]) -> None
 
 
 def _owed(timeline: int, connection: Connection) -> list[_Name]:
-    return sorted(connection.execute(_OWED, [timeline]).fetchall())
+    return sorted(connection.execute(_OWED, [timeline, timeline]).fetchall())
 
 
 def _lacking(names: list[_Name], connection: Connection) -> list[_Name]:

@@ -28,14 +28,16 @@ class AuditStore:
                 await self._journal.add(segments)
             except CardhiveError as error:
                 _log.error("cannot write the audit's journal, for a fail-over: %s", error)
-            else:
-                return await self.catch_up()
-        return await store_segments(self._database, segments)
+        await store_segments(self._database, segments)
+        await self.catch_up()
 
     async def catch_up(self) -> None:
-        """Store what the database may lack, above all after a fail-over."""
+        """Store what the database lacks after a fail-over. Until that works, it is a gap."""
         if self._journal:
-            await self._journal.replay(self._database)
+            try:
+                await self._journal.replay(self._database)
+            except CardhiveError as error:
+                _log.error("cannot resend the audit's journal: %s", error)
 
     async def page(self, card: bytes, start: int, end: int) -> list[StoredSegment]:
         """A card's first few segments that start in a range, wherever they are."""

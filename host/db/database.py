@@ -11,7 +11,6 @@ from typing import Any, Protocol, TypeVar
 
 from cardhive.host.db.location import Location
 from cardhive.host.queues import KeyedLocks
-from cardhive.protocol.errors import UnavailableError
 
 T = TypeVar("T")
 
@@ -19,10 +18,6 @@ BUSY_TIMEOUT_SECONDS = 5.0
 
 ConstraintError = sqlite3.IntegrityError
 """Either database raises it. The function that meets it must raise too, and not go on."""
-
-
-class MissedCommitsError(UnavailableError):
-    """A standby was promoted, and nothing shows that it has every commit."""
 
 
 class Cursor(Protocol):
@@ -86,6 +81,10 @@ class Database(ABC):
     async def timeline(self) -> int:
         """It changes when a standby is promoted."""
         return 0
+
+    async def is_in_doubt(self) -> bool:
+        """Whether a standby was promoted, and nobody has yet found or declared it whole."""
+        return False
 
     async def declare_whole(self, timeline: int) -> None:  # noqa: B027
         """The rows were mended on that timeline, so those with a `cure_for_loss` may go on."""

@@ -8,6 +8,7 @@ import pytest
 
 from cardhive.client import ConflictError, UnavailableError
 from cardhive.controller.audit import journal, recorder
+from cardhive.host.db.postgres import lineage
 from tests.postgres import test_failover
 from tests.postgres.test_failover import office_on
 from tests.support.office import insert, pull
@@ -71,10 +72,17 @@ async def test_no_code_that_was_spent_in_the_lost_commits_works_again(
     assert len(await unused()) == 3
 
 
-async def test_the_witness_stays_shut_if_no_card_signed_for_the_lost_uses(stack, pair, office):
+@pytest.mark.parametrize("was_synchronous", [False, True])
+async def test_the_witness_stays_shut_if_no_card_signed_for_the_lost_uses(
+    stack, pair, office, was_synchronous, monkeypatch
+):
+    monkeypatch.setattr(lineage, "_RECHECK_SECONDS", 0)
+    if was_synchronous:
+        pair.synchronise()
     spent, unused = [await codes_of(office, it) for it in ("ann", "bob")]
     await office.export()
     pair.cut_off()
+    pair.primary.set("synchronous_standby_names", "")
     assert len(await spent()) == 3
     for card in range(2):  # As when the controller's host loses power with the primary.
         await pull(stack, card)
@@ -110,3 +118,18 @@ async def test_the_journal_drops_old_records_and_its_failure_loses_none(stack, o
     await office.export()
     report = await office.audit()
     assert (report.uses["verify"], report.unseen_at_most) == (3, 0)
+
+
+async def test_a_journal_that_is_removed_or_damaged_stops_nothing(stack, office):
+    path = stack.directory / "controller/audit-journal.db"
+    await office.enrol("t")
+    for file in path.parent.glob(f"{path.name}*"):
+        file.unlink()
+    await office.guess(1)
+    await office.export()
+    await stack.stop()
+    path.write_bytes(b"damage" * 1000)
+    await stack.start()
+    await office.guess(1)
+    report = await office.audit()
+    assert (report.uses["verify"], report.unseen_at_most) == (2, 0)

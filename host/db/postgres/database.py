@@ -10,7 +10,13 @@ from cardhive.host.db.database import Connection, Database
 from cardhive.host.db.location import Postgres
 from cardhive.host.db.postgres.connecting import connect, lock_number, reach, require_primary
 from cardhive.host.db.postgres.dialect import PortableConnection, Session
-from cardhive.host.db.postgres.lineage import LINEAGE_TABLE, Lineage, declare_whole, timeline_of
+from cardhive.host.db.postgres.lineage import (
+    LINEAGE_TABLE,
+    Lineage,
+    declare_whole,
+    is_in_doubt,
+    timeline_of,
+)
 from cardhive.host.db.postgres.locks import AdvisoryLocks, SharedLocks
 from cardhive.host.db.postgres.pool import ConnectionPool
 from cardhive.host.db.postgres.poolers import require_own_session
@@ -87,6 +93,14 @@ class PostgresDatabase(Database):
 
     async def timeline(self) -> int:
         return await self._sessions.run(timeline_of)
+
+    async def is_in_doubt(self) -> bool:
+        def look(session: Session) -> bool:
+            with transaction(session, begin_write(self.location)):
+                session.execute(LINEAGE_TABLE)
+                return is_in_doubt(session)
+
+        return await self._sessions.run(look)
 
     async def declare_whole(self, timeline: int) -> None:
         def declare(session: Session) -> None:

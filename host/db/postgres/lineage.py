@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 
 import psycopg
 
-from cardhive.host.db.database import MissedCommitsError
 from cardhive.host.db.location import Postgres
 from cardhive.host.db.postgres.connecting import configure, each_host, reach, require_primary
 from cardhive.host.db.postgres.dialect import Session
@@ -124,7 +123,7 @@ class Lineage:
                 is_whole = former_rows == self._digest(session)
                 self._lacking = None if is_whole else here.timeline
             if not is_whole or self._lacking == here.timeline:
-                raise MissedCommitsError(
+                raise UnavailableError(
                     f"the database's new primary may have missed commits: {self._cure}"
                 )
             declare_whole(session)
@@ -151,6 +150,11 @@ class Lineage:
 def declare_whole(session: Session) -> None:
     here = _standing(session)
     session.execute(_NOTE, [here.timeline, here.waits])
+
+
+def is_in_doubt(session: Session) -> bool:
+    here = _standing(session)
+    return here.noted_timeline not in (None, here.timeline)
 
 
 def timeline_of(session: Session) -> int:
