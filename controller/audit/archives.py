@@ -23,7 +23,6 @@ from cardhive.host.files import (
 from cardhive.protocol.errors import UnavailableError
 
 PAGE = 16
-INSERT = "INSERT INTO audit VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 
 _APPLICATION_ID = int.from_bytes(b"chAr")
 _VERSION = 1
@@ -41,6 +40,11 @@ class StoredSegment:
     closed_at: int
     checkpoint: bytes
     entries: bytes
+
+
+def insert(segments: Iterable[StoredSegment], connection: Connection) -> None:
+    query = "INSERT INTO audit VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    connection.executemany(query, [tuple(vars(it).values()) for it in segments])
 
 
 def page_in(connection: Connection, card: bytes, start: int, end: int) -> list[StoredSegment]:
@@ -94,7 +98,7 @@ class Archives:
                         f"PRAGMA user_version = {_VERSION};"
                     )
                     for page in pages:
-                        connection.executemany(INSERT, [tuple(vars(it).values()) for it in page])
+                        insert(page, connection)
                         keys.update(b"".join(it.card + it.start.to_bytes(8) for it in page))
                         closed_at = page[-1].closed_at
                 hand_over(file)

@@ -15,7 +15,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
-from cardhive.controller.audit.archives import INSERT, PAGE, StoredSegment
+from cardhive.controller.audit.archives import PAGE, StoredSegment, insert
 from cardhive.controller.audit.schema import AUDIT_TABLE
 from cardhive.host.db.database import Connection, Database
 from cardhive.host.db.opening import open_migrated
@@ -82,7 +82,7 @@ class Journal:
 
     async def add(self, segments: list[StoredSegment]) -> None:
         def add(connection: Connection) -> None:
-            connection.executemany(INSERT, [tuple(vars(it).values()) for it in segments])
+            insert(segments, connection)
             connection.executemany(_NOTE, [(it.card, it.start) for it in segments])
 
         await self._file.write(add)
@@ -95,13 +95,8 @@ class Journal:
                 lacking = await store.read(partial(_lacking, owed))
                 for at in range(0, len(lacking), PAGE):
                     page = await self._file.read(partial(_segments, lacking[at : at + PAGE]))
-                    await store_segments(store, page)
+                    await store.write(partial(insert, page), about="audit")
                 await self._file.write(partial(_settle, owed, timeline))
-
-
-async def store_segments(store: Database, segments: list[StoredSegment]) -> None:
-    rows = [tuple(vars(segment).values()) for segment in segments]
-    await store.write(lambda it: it.executemany(INSERT, rows).rowcount, about="audit")
 
 
 def _owed(timeline: int, connection: Connection) -> list[_Name]:

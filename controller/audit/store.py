@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+from functools import partial
 from itertools import chain
 
-from cardhive.controller.audit.archives import Archives, StoredSegment, first_page, page_in
-from cardhive.controller.audit.journal import Journal, store_segments
+from cardhive.controller.audit.archives import Archives, StoredSegment, first_page, insert, page_in
+from cardhive.controller.audit.journal import Journal
 from cardhive.controller.cluster.peers import Peers
 from cardhive.host.db.database import Database
 from cardhive.protocol.errors import CardhiveError
@@ -28,7 +29,7 @@ class AuditStore:
                 await self._journal.add(segments)
             except CardhiveError as error:
                 _log.error("cannot write the audit's journal, for a fail-over: %s", error)
-        await store_segments(self._database, segments)
+        await self._database.write(partial(insert, segments), about="audit")
         await self.catch_up()
 
     async def catch_up(self) -> None:

@@ -48,6 +48,10 @@ class _Standing(NamedTuple):
     noted_timeline: int | None
     noted_waits: bool | None
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self.noted_timeline not in (None, self.timeline)
+
 
 class Lineage:
     """Its methods block, and several connections' threads may be in them at once."""
@@ -74,7 +78,7 @@ class Lineage:
             self._require_newest(here)
         if self._shows_loss(here):
             here = self._note_loss(session)
-        if here.noted_timeline not in (None, here.timeline):
+        if here.is_in_doubt:
             self._follow_promotion(session, here)
         elif (here.noted_timeline, here.noted_waits) != (here.timeline, here.waits):
             declare_whole(session)
@@ -153,8 +157,7 @@ def declare_whole(session: Session) -> None:
 
 
 def is_in_doubt(session: Session) -> bool:
-    here = _standing(session)
-    return here.noted_timeline not in (None, here.timeline)
+    return _standing(session).is_in_doubt
 
 
 def timeline_of(session: Session) -> int:
