@@ -86,7 +86,8 @@ async def _show_progress(location: Location) -> None:
     while True:
         await asyncio.sleep(max(_PROGRESS_SECONDS, (time.monotonic() - began) / 10))
         with suppress(CardhiveError):
-            witness = await Witness.open(location)
+            # Any other opening may declare a promoted standby whole, before it is mended.
+            witness = await Witness.open(location, mending=True)
             try:
                 known = counted(sum([len(page) async for page in witness.walk()]), "object")
             finally:

@@ -1,12 +1,16 @@
 """The store and the witness are on one server, whose standby is promoted after it fell behind."""
 
+import asyncio
 import sqlite3
 import time
 from contextlib import closing
 
 import pytest
 
+from cardhive.cli import rebuilding
 from cardhive.client import ConflictError, UnavailableError
+from cardhive.client.folder import TenantFolder
+from cardhive.client.witness.database import Witness
 from cardhive.controller.audit import journal, recorder
 from cardhive.host.db.postgres import lineage
 from tests.postgres import test_failover
@@ -98,6 +102,27 @@ async def test_the_witness_stays_shut_if_no_card_signed_for_the_lost_uses(
     assert (await office.rebuild(accept_gaps=True)).unseen_at_most >= 3
     assert len(await unused()) == 3
     assert (await office.rebuild()).left_out == []
+
+
+async def test_a_rebuilds_progress_report_vouches_for_no_standby(stack, pair, monkeypatch):
+    pair.synchronise()
+    location = TenantFolder((await office_on(stack, pair)).directory).witness_location()
+    pair.primary.crash()
+    pair.promote()
+    reported = asyncio.Event()
+    monkeypatch.setattr(rebuilding, "_PROGRESS_SECONDS", 0.01)
+    monkeypatch.setattr(rebuilding.output, "warn", lambda _: reported.set())
+    progress = asyncio.create_task(rebuilding._show_progress(location))
+    try:
+        await asyncio.wait_for(reported.wait(), 60)
+    finally:
+        progress.cancel()
+        await asyncio.wait([progress])
+    witness = await Witness.open(location, mending=True)
+    try:
+        assert await witness.database.is_in_doubt()
+    finally:
+        await witness.close()
 
 
 async def test_the_journal_drops_old_records_and_its_failure_loses_none(stack, office, monkeypatch):
